@@ -1,0 +1,3 @@
+name: matrix
+_target_: tlcrl.traffic.abstractions.Matrix
+frames: 4

@@ -1,0 +1,2 @@
+name: dqn
+_target_: tlcrl.learning.hyperparameters.Hyperparameters

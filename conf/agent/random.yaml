@@ -1,0 +1,2 @@
+name: random
+_target_: tlcrl.baselines.simple.Random

@@ -1,0 +1,40 @@
+# A preset can override only the groups listed before its own.
+defaults:
+  - _self_
+  - learner
+  - network: conv
+  - loss: huber
+  - exploration: epsilon_greedy
+  - abstraction: matrix
+  - reward: van_der_pol
+  - agent: dqn
+  - env: grid
+  - optional tuning: ${env}_${agent}
+  - experiment: null
+
+seed: 0 # weights, acting, masks and replay sampling
+traffic_seed: 0 # the traffic, which all agents and seeds share
+
+# Training ends at whichever comes first. With neither set, `budget` holds the presets' default.
+episodes: null
+steps: null
+budget:
+  episodes: 100
+  steps: null
+
+eval:
+  every: 5 # episodes; 0 turns evaluation off
+  episodes: 3
+
+out: runs
+device: auto
+threads: 1
+checkpoint_every: 120 # seconds
+restart: false # set an existing run aside and start afresh
+on_change: stop # when the training code has changed under a run: stop, accept or restart
+study: null # set by experiment files, so that `tlcrl figures` knows which figures to draw
+
+wandb:
+  mode: auto
+  project: tlcrl
+  entity: null

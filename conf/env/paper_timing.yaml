@@ -1,0 +1,10 @@
+# The signal timing of both papers. Not a scenario itself.
+defaults:
+  - traffic
+  - _self_
+
+decision_interval: 1
+yellow: 6
+all_red: 0
+min_green: 0
+max_red: null

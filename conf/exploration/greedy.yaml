@@ -1,0 +1,2 @@
+name: greedy
+_target_: tlcrl.learning.exploration.Greedy

@@ -1,0 +1,3 @@
+name: ucb
+_target_: tlcrl.learning.exploration.UpperConfidenceBound
+bonus: 1.0 # standard deviations between heads

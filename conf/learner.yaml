@@ -1,0 +1,26 @@
+# @package _global_
+# The learner's defaults. Agents that do not learn ignore all of them.
+heads: 1
+prior: false
+source: null # a run folder or one of its saved policies, for Q-value reuse
+policy_every: null # also keep the policy at step 0 and every so many steps
+
+agent:
+  lr: 5e-4
+  lr_final: null # decay linearly to this rate over lr_steps
+  lr_steps: null
+  gamma: 0.97
+  double: true
+  n_step: 3
+  batch_size: 32
+  replay_size: 30000 # transitions
+  learning_starts: 500 # this and the next two count environment steps
+  train_every: 4
+  target_every: 500
+  reward_scale: 0.02
+  max_grad_norm: null
+  mask_probability: 0.9
+  prior_scale: 1.0
+  fold_forced: true # merge steps that offer no choice into the transition that began them
+  priority_exponent: null # prioritized replay; 0.6 is usual
+  importance_exponent: 0.5

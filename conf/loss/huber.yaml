@@ -1,0 +1,3 @@
+name: huber
+_target_: tlcrl.learning.losses.Huber
+delta: 1.0

@@ -1,0 +1,2 @@
+name: squared
+_target_: tlcrl.learning.losses.Squared

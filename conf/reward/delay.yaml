@@ -1,0 +1,2 @@
+name: delay
+_target_: tlcrl.traffic.rewards.Delay

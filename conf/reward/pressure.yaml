@@ -1,0 +1,2 @@
+name: pressure
+_target_: tlcrl.traffic.rewards.Pressure

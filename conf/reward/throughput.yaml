@@ -1,0 +1,2 @@
+name: throughput
+_target_: tlcrl.traffic.rewards.Throughput

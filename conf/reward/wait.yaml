@@ -1,0 +1,2 @@
+name: wait
+_target_: tlcrl.traffic.rewards.Wait

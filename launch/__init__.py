@@ -1,0 +1,1 @@
+"""Planning sweeps and launching their jobs."""

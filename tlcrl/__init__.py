@@ -1,0 +1,1 @@
+"""Deep reinforcement learning for traffic-light control on SUMO."""

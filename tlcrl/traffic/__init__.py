@@ -1,0 +1,1 @@
+"""Traffic in SUMO: scenarios, signals, snapshots, abstractions and rewards. Imports no torch."""

@@ -1,0 +1,1 @@
+"""Networks and the demand on them."""
