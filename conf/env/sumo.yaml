@@ -1,0 +1,18 @@
+# @package _global_
+defaults:
+  - traffic@env
+  - _self_
+  - override /reward: delay
+
+env:
+  name: sumo
+  _target_: tlcrl.traffic.scenarios.sumo.Sumo
+  sumocfg: null
+  # Each of these replaces what the sumocfg names. A network with route files needs no sumocfg.
+  net_file: null
+  route_files: null
+  additional_files: null
+  eval_route_files: null # other demand for evaluation; null evaluates on the training trips
+  begin: null # seconds or h:m:s; null takes the sumocfg's
+  end: null
+  scale: 1 # multiplies the demand

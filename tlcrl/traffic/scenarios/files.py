@@ -1,0 +1,161 @@
+"""A user's SUMO input files: checked, summarised, and made fit for many jobs to read at once."""
+
+import functools
+import gzip
+import hashlib
+import re
+import shutil
+import xml.sax
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from math import inf
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+from xml.sax.saxutils import XMLGenerator
+
+from tlcrl.errors import UserError
+from tlcrl.traffic.cache import cached
+
+DISCARD = "NUL"  # SUMO's name for an output that is thrown away
+_OUTPUTS = {"timedEvent": "dest", "calibrator": "output"} | dict.fromkeys(
+    (
+        *("inductionLoop", "instantInductionLoop", "laneAreaDetector", "entryExitDetector"),
+        *("e1Detector", "e2Detector", "e3Detector", "edgeData", "laneData", "routeProbe", "vTypeProbe"),
+    ),
+    "file",
+)
+_OUTPUT_PARAMETERS = ("file", "device.ssm.file", "device.toc.file")
+_REFERENCES = {
+    "include": "href",
+    **dict.fromkeys(("calibrator", "rerouter", "variableSpeedSign"), "file"),
+    **dict.fromkeys(("edgeData", "laneData"), "edgesFile"),
+}
+_TRAVELLERS = ("vehicle", "trip", "person", "container")
+_FLOWS = ("flow", "personFlow", "containerFlow")
+# SUMO splits paths at commas, expands ${...} and %20, and reads accents according to the locale.
+_PLAIN_PATH = re.compile(r"[\w/.+-]+", re.ASCII)
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+):(\d+(?:\.\d*)?)|(\d+\.?\d*(?:[eE][+-]?\d+)?)")
+
+
+def seconds(time: str) -> float | None:
+    """A time as SUMO writes it: seconds, h:m:s or d:h:m:s. None for anything else, such as -1 or `triggered`."""
+    match = _CLOCK.fullmatch(time.strip())
+    return match and sum(float(n or 0) * unit for n, unit in zip(match.groups(), (86400, 3600, 60, 1, 1), strict=True))
+
+
+def read_xml(path: Path, handler: xml.sax.ContentHandler) -> None:
+    """Stream a file, gzipped or not, through `handler`."""
+    try:
+        with _open(path) as file:
+            xml.sax.parse(file, handler)
+    except xml.sax.SAXParseException as error:
+        reason = f"{error.getMessage()} at line {error.getLineNumber()}"
+        raise UserError(f"{path} is truncated or is not XML: {reason}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise UserError(f"{path} is truncated or damaged: {error}") from None
+    except (LookupError, ValueError) as error:
+        raise UserError(f"{path} cannot be decoded ({error}). Save it as UTF-8.") from None
+
+
+def _open(path: Path) -> BinaryIO:
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"\x1f\x8b"  # like SUMO, go by the contents and not by the name
+    return cast(BinaryIO, gzip.open(path) if zipped else path.open("rb"))
+
+
+def readable(path: Path, named_by: object) -> Path:
+    path = path.expanduser().resolve()
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise UserError(f"{path}, named by {named_by}, cannot be read: {error.strerror}") from None
+    return path
+
+
+class InputFile(xml.sax.ContentHandler):
+    """What one pass over a file finds. SUMO is given `usable`, never `path`."""
+
+    def __init__(self, path: Path, named_by: object, *, is_xml: bool = True, within: tuple[Path, ...] = ()) -> None:
+        super().__init__()
+        self.path = readable(path, named_by)
+        if self.path in within:
+            raise UserError(f"{self.path} includes itself")
+        self.root = ""
+        self.root_attributes: Mapping[str, str] = {}
+        self.demand: Counter[str] = Counter()  # elements, by tag
+        self.first, self.last = inf, -inf  # of the departures
+        self.repeats_trips = False  # whether some departures are the same under every seed
+        self._references: dict[str, InputFile] = {}
+        self._within, self._writes = (*within, self.path), False
+        if is_xml:
+            read_xml(self.path, self)
+
+    def startElement(self, name: str, attrs: Any) -> None:
+        if not self.root:
+            self.root, self.root_attributes = name, dict(attrs)
+        if name in _TRAVELLERS:
+            depart = seconds(attrs.get("depart", ""))
+            self._count(name, depart, depart, repeats=True)
+        elif name in _FLOWS:
+            is_random = "probability" in attrs or attrs.get("period", "").startswith("exp")
+            self._count(name, seconds(attrs.get("begin", "")), seconds(attrs.get("end", "")), repeats=not is_random)
+        self._writes |= _output_attribute(name, attrs) is not None
+        if reference := attrs.get(_REFERENCES.get(name)):
+            is_xml = _REFERENCES[name] != "edgesFile"
+            file = InputFile(self.path.parent / reference, self.path, is_xml=is_xml, within=self._within)
+            self._references[reference] = file
+
+    def _count(self, tag: str, first: float | None, last: float | None, repeats: bool) -> None:
+        self.demand[tag] += 1
+        self.first, self.last = min(self.first, first or 0), max(self.last, inf if last is None else last)
+        self.repeats_trips |= repeats
+
+    def family(self) -> Iterator["InputFile"]:
+        """This file, and all that it makes SUMO read."""
+        yield self
+        for file in self._references.values():
+            yield from file.family()
+
+    @functools.cached_property
+    def usable(self) -> Path:
+        """The file itself, or else a copy in the cache that has a plain name and discards its outputs."""
+        references = {name: str(file.usable) for name, file in self._references.items()}
+        if not self._writes and not references and _PLAIN_PATH.fullmatch(str(self.path)):
+            return self.path
+        name = re.sub(r"[^\w.-]", "_", self.path.name.removesuffix(".gz"), flags=re.ASCII)
+
+        def copy(folder: Path) -> None:
+            with (folder / name).open("wb") as target:
+                if self._writes or references:
+                    read_xml(self.path, _Redirected(target, references))
+                else:
+                    with _open(self.path) as source:
+                        shutil.copyfileobj(source, target)
+
+        return cached("inputs", (name, self.digest, references, _OUTPUTS, _OUTPUT_PARAMETERS), copy) / name
+
+    @functools.cached_property
+    def digest(self) -> str:
+        with _open(self.path) as file:
+            return hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
+
+
+def _output_attribute(tag: str, attributes: Any) -> str | None:
+    if tag == "param":
+        return "value" if attributes.get("key") in _OUTPUT_PARAMETERS else None
+    return _OUTPUTS[tag] if tag in _OUTPUTS and _OUTPUTS[tag] in attributes else None
+
+
+class _Redirected(XMLGenerator):
+    def __init__(self, target: BinaryIO, references: Mapping[str, str]) -> None:
+        super().__init__(target, "utf-8", short_empty_elements=True)
+        self._references = references
+
+    def startElement(self, name: str, attrs: Any) -> None:
+        changed: Any = dict(attrs)
+        if output := _output_attribute(name, attrs):
+            changed[output] = DISCARD
+        if reference := attrs.get(_REFERENCES.get(name)):
+            changed[_REFERENCES[name]] = self._references[reference]
+        super().startElement(name, changed)
