@@ -1,0 +1,141 @@
+"""Brings one W&B run in line with one run folder."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import wandb
+from filelock import FileLock
+from wandb.apis.public import Run
+
+from tlcrl.runs.atomic import replacing
+from tlcrl.runs.folder import SET_ASIDE, RunFolder
+from tlcrl.tracking import account
+from tlcrl.tracking.contents import AXES, PREFIX, Contents, history_row, lines_of
+from tlcrl.tracking.mirror import home
+
+RETIRED = "set-aside"  # the tag and the group of runs that were started afresh
+
+
+class Upload:
+    def __init__(self, folder: RunFolder, run: wandb.Run, lines_there: list[str]) -> None:
+        self._folder, self._run = folder, run
+        self._there = Contents(lines_there, {})
+
+    def catch_up(self) -> Contents:
+        """Send what the server lacks of the folder, as returned. After a resume the server is ahead for a while."""
+        now, lines = Contents.of_folder(self._folder), self._there.lines
+        for number, line in enumerate(now.lines):
+            if number == len(lines) or lines[number] != line:
+                self._run.log(history_row(number, line))
+                lines[number:] = [line]
+        if changed := dict(now.parts.items() - self._there.parts.items()):
+            self._run.summary.update({PREFIX + name: text for name, text in changed.items()})
+        self._there = Contents(lines, now.parts)
+        return now
+
+
+@contextmanager
+def opened(
+    folder: RunFolder, api: wandb.Api | None, project: str, entity: str | None, *, scratch: Path, wait: float
+) -> Iterator[Upload]:
+    """Start or continue the folder's W&B run, offline if `api` is None.
+
+    The client's files go below `scratch`. `wait` bounds the seconds spent on the last upload.
+    """
+    run_id = wandb_id(folder)
+    with writer_lock(folder) if api else nullcontext():
+        run = wandb.init(
+            id=run_id,
+            project=project,
+            entity=entity,
+            dir=scratch,
+            mode="online" if api else "offline",
+            resume="allow" if api else None,
+            reinit="create_new",
+            settings=_client_settings(online=bool(api), wait=wait),
+            **_description(folder),
+        )
+        failed = True
+        try:
+            for key in (*AXES, "line", "text"):
+                run.define_metric(key, hidden=True)
+            for kind in ("train", "eval"):
+                run.define_metric(f"{kind}/*", step_metric=AXES[0])
+            lines: list[str] = []
+            if api:
+                path = f"{run.entity}/{run.project}"
+                lines = lines_of(account.find(api, path, {"name": run_id})[0]) if run.resumed else []
+                _retire_predecessors(folder, api, path)
+            yield Upload(folder, run, lines)
+            failed = folder.status()["state"] == "failed"
+        finally:
+            run.finish(exit_code=int(failed))
+
+
+def wandb_id(folder: RunFolder) -> str:
+    """The run's identity and the time it was first mirrored. A fresh start sets the file aside, and so gets another."""
+    file = home(folder) / "id"
+    file.parent.mkdir(exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        if not file.exists():
+            with replacing(file) as draft:
+                draft.write(f"{folder.record()['id']}-{time.time_ns():016x}".encode())
+    return file.read_text()
+
+
+def writer_lock(folder: RunFolder) -> FileLock:
+    """Held while uploading, so that a job and `tlcrl sync` never send the same rows."""
+    return FileLock(home(folder) / "upload.lock", is_singleton=True)
+
+
+def tag(study: str) -> str:
+    return study[:64]  # the longest that W&B takes
+
+
+def is_current(run: Run) -> bool:
+    return RETIRED not in run.tags
+
+
+def _description(folder: RunFolder) -> dict[str, Any]:
+    record, config = folder.record(), folder.config()
+    return {
+        "name": record["name"],
+        "group": f"{record['name'].rpartition('-seed')[0]}-{record['group'][:8]}"[-128:],
+        "tags": [tag(study) for study in folder.studies()],
+        "config": config | {"task": _task(record)},
+        "allow_val_change": True,  # the budget can be raised
+    }
+
+
+def _task(record: dict[str, Any]) -> str:
+    """Shared by the runs whose returns can be compared."""
+    return " ".join(filter(None, (record["scenario"], record["settings"].get("reward.name"))))
+
+
+def _client_settings(*, online: bool, wait: float) -> wandb.Settings:
+    return wandb.Settings(
+        # The console, machine and code would be those of the uploader, not of training.
+        console="off",
+        x_disable_stats=True,
+        x_disable_meta=True,
+        x_disable_machine_info=True,
+        x_save_requirements=False,
+        disable_git=True,
+        save_code=False,
+        symlink=False,
+        x_skip_transaction_log=online,  # metrics.jsonl serves that purpose
+        finish_timeout=wait,
+        finish_timeout_raises=True,
+    )
+
+
+def _retire_predecessors(folder: RunFolder, api: wandb.Api, path: str) -> None:
+    """Take the runs that were set aside out of their group, whose mean they would bend."""
+    shelf = folder.path.parent / SET_ASIDE / folder.path.name
+    if old_ids := [file.read_text() for file in shelf.glob("*/wandb/id")]:
+        for run in filter(is_current, account.find(api, path, {"name": {"$in": old_ids}})):
+            run.tags, run.group = [RETIRED], RETIRED
+            run.update()
