@@ -12,12 +12,12 @@ import wandb_workspaces.reports.v2 as reports
 from wandb_workspaces import workspaces
 
 from tlcrl.arguments import parse
-from tlcrl.composition import compose
+from tlcrl.composition import Composer
 from tlcrl.errors import UserError
 from tlcrl.schema import checked
 from tlcrl.tracking import account
 from tlcrl.tracking.pull import current_runs
-from tlcrl.tracking.upload import RETIRED, tag
+from tlcrl.tracking.upload import RETIRED, label
 
 _OUTCOME = ("return", "length")
 _DIAGNOSTICS = ("loss", "q_mean", "disagreement", "epsilon")
@@ -33,11 +33,12 @@ class Arguments:
 
 def main(argv: list[str]) -> int:
     arguments = parse(Arguments, argv)
+    study = arguments.study and label(arguments.study)
     with account.connected() as api:
-        entity, project = account.locate(api, arguments.project or compose().options.wandb.project)
+        entity, project = account.locate(api, arguments.project or Composer().fill({})[0]["wandb"]["project"])
         metrics: dict[str, set[str]] = {}
         for run in current_runs(api, f"{entity}/{project}").values():
-            if not arguments.study or tag(arguments.study) in run.tags:
+            if not study or study in run.tags:
                 metrics.setdefault(run.config["task"], set()).update(run.summary_metrics)
         if not metrics:
             raise UserError(f"study={arguments.study}: {entity}/{project} has no runs of it. Run `tlcrl sync` first.")
@@ -45,10 +46,10 @@ def main(argv: list[str]) -> int:
             workspace = workspaces.Workspace(
                 entity=entity,
                 project=project,
-                name=": ".join(filter(None, (arguments.study, task))),
+                name=": ".join(filter(None, (study, task))),
                 sections=_sections(logged, arguments.x),
                 settings=workspaces.WorkspaceSettings(x_axis=arguments.x, max_runs=_MOST_GROUPS),
-                runset_settings=_selection(task, arguments.study),
+                runset_settings=_selection(task, study),
             )
             print(f"{workspace.name}: {workspace.save().url}")
     return 0
@@ -79,5 +80,5 @@ def _panel(key: str, x: str) -> reports.LinePlot:
 def _selection(task: str, study: str | None) -> workspaces.RunsetSettings:
     filters = [workspaces.Config("task") == task, workspaces.Tags().notin([RETIRED])]
     if study:
-        filters.append(workspaces.Tags().isin([tag(study)]))
+        filters.append(workspaces.Tags().isin([study]))
     return workspaces.RunsetSettings(filters=filters, groupby=[workspaces.Metric("Group")])

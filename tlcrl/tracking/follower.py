@@ -11,78 +11,88 @@ import signal
 import sys
 import threading
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tlcrl.errors import UserError
 from tlcrl.runs.folder import RunFolder
 from tlcrl.tracking.mirror import GRACE, home
 
-if TYPE_CHECKING:
-    from tlcrl.tracking.upload import Upload
-
 POLL = 5.0  # seconds between looks at the run folder
-RETRY = 30.0  # seconds between attempts after a failure
-PATIENCE = 4  # seconds that the server may take to answer before it counts as unreachable
+RETRY = 60.0  # seconds between attempts
+PATIENCE = 3  # seconds that the server may take to answer before it counts as unreachable
 _log = logging.getLogger(__name__)
 
 
-def main(folder: RunFolder, mode: str, project: str, entity: str | None) -> int:
-    """Returns 0 if the run got as far as the mode and the user's login allow."""
-    # SLURM signals every process of a job, and the last rows are yet to come.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
-        signal.signal(number, signal.SIG_IGN)
-    ended = threading.Event()
-    threading.Thread(target=_watch_training, args=(ended,), daemon=True).start()
+@dataclass
+class Follower:
+    folder: RunFolder
+    project: str
+    entity: str | None
+    ended: threading.Event = field(default_factory=threading.Event)
 
-    # The import is most of what a mirror costs, and it makes no garbage worth looking for.
-    gc.disable()
-    from tlcrl.tracking import account, upload
+    def run(self, mode: str) -> bool:
+        """Whether the run got as far as the mode and the user's login allow."""
+        # SLURM signals every process of a job, and the last rows are yet to come.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+            signal.signal(number, signal.SIG_IGN)
+        threading.Thread(target=self._watch_training, daemon=True).start()
 
-    gc.freeze()
-    gc.enable()
+        # The import is most of what a mirror costs, and it makes no garbage worth looking for.
+        gc.disable()
+        from tlcrl.tracking import account
 
-    for session in home(folder).glob("*run-*"):  # each session holds the whole run
-        shutil.rmtree(session, ignore_errors=True)
-    offline = mode == "offline" or (mode == "auto" and not account.prefers_online())
-    fell_back = False
-    while True:
-        try:
+        gc.freeze()
+        gc.enable()
+
+        if mode == "offline" or (mode == "auto" and not account.prefers_online()):
+            return self._persist(online=False)
+        uploaded = self._persist(online=True)
+        if not uploaded and mode == "auto":
+            self._persist(online=False)
+        return uploaded
+
+    def _persist(self, *, online: bool) -> bool:
+        """Follow until training ends, starting over after each failure."""
+        from tlcrl.tracking import account
+
+        while True:
+            is_last_chance = self.ended.is_set()
             try:
-                api = None if offline else account.connect(PATIENCE)
+                self._follow(online=online)
+                return True
             except UserError as error:
-                if mode == "online":
-                    raise
-                _log.warning("Going offline. %s", error)
-                api, offline, fell_back = None, True, True
-            mode = mode if offline else "online"  # a later failure is an outage, which may pass
-            with upload.opened(folder, api, project, entity, scratch=folder.path, wait=GRACE * 2) as session_upload:
-                _follow(session_upload, ended)
-            account.disconnect()
-            return int(fell_back)
-        except Exception:
-            _log.exception("The mirror failed.")
-            account.disconnect()
-            if ended.is_set() or ended.wait(RETRY):
-                return 1
+                _log.warning("%s", error)
+                is_last_chance = True  # an absent server is not worth delaying the exit for
+            except Exception:
+                _log.exception("The mirror failed.")
+            finally:
+                account.disconnect()
+            if self.ended.wait(RETRY) and is_last_chance:
+                return False
 
+    def _follow(self, *, online: bool) -> None:
+        from tlcrl.tracking import account, upload
 
-def _follow(upload: "Upload", ended: threading.Event) -> None:
-    while not ended.is_set():
-        upload.catch_up()
-        ended.wait(POLL)
-    upload.catch_up()
+        api = account.connect(PATIENCE) if online else None
+        for earlier in home(self.folder).glob("*run-*"):  # each of the client's folders covers the whole run
+            shutil.rmtree(earlier, ignore_errors=True)
+        with upload.opened(self.folder, api, self.project, self.entity, scratch=self.folder.path, wait=GRACE) as run:
+            while not self.ended.is_set():
+                run.catch_up()
+                self.ended.wait(POLL)
+            run.catch_up()
 
-
-def _watch_training(ended: threading.Event) -> None:
-    """Never outlive training for long, whatever the main thread is stuck in. W&B's own process follows this one."""
-    if os.read(sys.stdin.fileno(), 1):
-        ended.set()
-        time.sleep(GRACE)
-    os._exit(1)
+    def _watch_training(self) -> None:
+        """Never outlive training for long, whatever the main thread is stuck in. W&B's process follows this one."""
+        if os.read(sys.stdin.fileno(), 1):
+            self.ended.set()
+            time.sleep(GRACE)
+        os._exit(1)
 
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
     path, mode, project, entity = sys.argv[1:]
-    os._exit(main(RunFolder(Path(path)), mode, project, entity or None))  # unloading W&B takes a tenth of a second
+    complete = Follower(RunFolder(Path(path)), project, entity or None).run(mode)
+    os._exit(not complete)  # without unloading the client, which is slow

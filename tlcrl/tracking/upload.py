@@ -1,6 +1,9 @@
 """Brings one W&B run in line with one run folder."""
 
+import json
+import re
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -91,8 +94,9 @@ def writer_lock(folder: RunFolder) -> FileLock:
     return FileLock(home(folder) / "upload.lock", is_singleton=True)
 
 
-def tag(study: str) -> str:
-    return study[:64]  # the longest that W&B takes
+def label(text: str) -> str:
+    """W&B limits the length of tags, and its workspaces take no symbols in names and filters."""
+    return re.sub(r"[^\w .-]", "_", text)[:64]
 
 
 def is_current(run: Run) -> bool:
@@ -104,7 +108,7 @@ def _description(folder: RunFolder) -> dict[str, Any]:
     return {
         "name": record["name"],
         "group": f"{record['name'].rpartition('-seed')[0]}-{record['group'][:8]}"[-128:],
-        "tags": [tag(study) for study in folder.studies()],
+        "tags": [label(study) for study in folder.studies()],
         "config": config | {"task": _task(record)},
         "allow_val_change": True,  # the budget can be raised
     }
@@ -112,7 +116,9 @@ def _description(folder: RunFolder) -> dict[str, Any]:
 
 def _task(record: dict[str, Any]) -> str:
     """Shared by the runs whose returns can be compared."""
-    return " ".join(filter(None, (record["scenario"], record["settings"].get("reward.name"))))
+    rules = {key: value for key, value in record["settings"].items() if key.startswith(("env.", "reward."))}
+    title = " ".join(filter(None, (record["scenario"], rules.get("reward.name"))))
+    return f"{label(title)} {zlib.crc32(json.dumps(rules, sort_keys=True).encode()):08x}"
 
 
 def _client_settings(*, online: bool, wait: float) -> wandb.Settings:
