@@ -1,0 +1,173 @@
+"""Which runs may share an axis, and which may be averaged."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from tlcrl.analysis import metrics
+from tlcrl.analysis.labels import Keys, describe, name_apart, natural_order, slug
+from tlcrl.analysis.records import Run, Trace, digest
+from tlcrl.analysis.spec import Spec
+
+_T = TypeVar("_T")
+# What a controller sees and how often it decides. These change what a reward counts, but not the traffic.
+_VIEW = ("env.box", "env.cell", "env.sight", "env.decision_interval")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Runs whose values of a metric can be compared."""
+
+    title: str
+    slug: str  # for file names; the same whatever other runs there are
+    runs: list[Run]
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Runs that differ in seed alone, all equally far."""
+
+    runs: list[Run]
+    label: str
+    notes: list[str]
+
+    @property
+    def settings(self) -> Keys:
+        return self.runs[0].settings
+
+    @property
+    def learns(self) -> bool:
+        return self.runs[0].learns
+
+    def traces(self, kind: str, metric: str, axis: str) -> list[Trace]:
+        """One for each run, or none. Against episodes, they keep only the points that all of them have."""
+        traces = [run.trace(kind, metric, axis) for run in self.runs]
+        if axis == "episode":
+            shared = reduce(np.intersect1d, (x for x, _ in traces))
+            traces = [(x[np.isin(x, shared)], y[np.isin(x, shared)]) for x, y in traces]
+        return traces if all(len(x) for x, _ in traces) else []
+
+
+def gather(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+    groups: dict[Hashable, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def conditions(run: Run, measured: Sequence[str]) -> Keys:
+    """The settings in which runs must agree for these metrics to be comparable."""
+    rewarded = any(map(metrics.depends_on_reward, measured))
+
+    def matters(key: str) -> bool:
+        if key in _VIEW:
+            return rewarded or (key == "env.decision_interval" and "length" in measured)
+        return key.startswith("env.") or (rewarded and key.startswith("reward."))
+
+    # Keys that are off are left out, so that a new one renames no figure.
+    return {
+        key: value for key, value in run.settings.items() if matters(key) and value is not None and value is not False
+    }
+
+
+def split_scenes(runs: Sequence[Run], measured: Sequence[str]) -> list[Scene]:
+    scenes = []
+    for namesakes in gather(runs, lambda run: run.record["scenario"]):
+        name = namesakes[0].record["scenario"]
+        groups = gather(namesakes, lambda run: digest(conditions(run, measured)))
+        settings = [conditions(group[0], measured) for group in groups]
+        for group, keys, variant in zip(groups, settings, name_apart(settings), strict=True):
+            scenes.append(Scene(f"{name} ({variant})" if variant else name, f"{slug(name)}-{digest(keys)}", group))
+    return sorted(scenes, key=lambda scene: scene.slug)
+
+
+def split_pools(runs: Sequence[Run], spec: Spec) -> list[Pool]:
+    """In the spec's order and under its labels. Keys that set panels apart stay out of the labels."""
+    groups = gather(runs, lambda run: (run.record["group"], run.code))
+    groups.sort(key=lambda group: natural_order(group[0].settings))
+    shown = [
+        {key: value for key, value in group[0].settings.items() if key not in spec.panels}
+        | {"code": group[0].code, "source.group": (group[0].record["source"] or {}).get("group")}
+        for group in groups
+    ]
+    # A line that appears in several panels has one name; settings that match only by chance do not.
+    lines = [digest(keys | {"source.group": None}) for keys in shown]
+    places = [(line, panel_of(group[0], spec)) for line, group in zip(lines, groups, strict=True)]
+    if len(set(places)) < len(places):
+        lines = [digest([keys, index]) for index, keys in enumerate(shown)]
+    distinct = dict(zip(lines, shown, strict=True))
+    names = dict(zip(distinct, name_apart(list(distinct.values()), spec.group_by), strict=True))
+
+    def place(name: str) -> int:
+        listed = [spec.order.index(text) for text in (name, spec.labels.get(name)) if text in spec.order]
+        return min(listed, default=len(spec.order))
+
+    named = sorted(zip((names[line] for line in lines), groups, strict=True), key=lambda pair: place(pair[0]))
+    return [_level(group, spec.labels.get(name, name)) for name, group in named]
+
+
+def panel_of(run: Run, spec: Spec) -> str:
+    return describe(run.settings, spec.panels)
+
+
+def axis_for(runs: Sequence[Run], wanted: str = "auto") -> str:
+    """Episodes, unless a budget in steps gives each seed another number of them."""
+    if wanted != "auto":
+        return wanted
+    return "env_step" if any(run.budget[1] is not None for run in runs) else "episode"
+
+
+def kind_for(runs: Sequence[Run], metric: str, wanted: str) -> str:
+    """Evaluations where there are any, else training episodes."""
+    if wanted != "auto":
+        return wanted
+    return "eval" if any(len(run.trace("eval", metric, "episode")[0]) for run in runs) else "train"
+
+
+def code_notes(pools: Sequence[Pool]) -> list[str]:
+    """Says so if the runs were not all trained by the same code."""
+    runs = [run for pool in pools for run in pool.runs]
+    versions: dict[str, set[str]] = {}
+    for run in runs:
+        for part, version in run.record["code"].items():
+            versions.setdefault(part, set()).add(version)
+    notes = []
+    if changed := sorted(part for part, seen in versions.items() if len(seen) > 1):
+        more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+        notes.append(f"The training code differs between runs: {', '.join(changed[:3])}{more}.")
+    if accepted := sum(bool(run.record["accepted_changes"]) for run in runs):
+        notes.append(f"A change of training code was accepted in {accepted} of the runs.")
+    return notes
+
+
+def _level(runs: list[Run], label: str) -> Pool:
+    """Keep the same runs behind every point of the mean: leave out those that lag, and cut the rest to one length."""
+    axis = axis_for(runs)
+    progress = {run: run.progress(axis) for run in runs}
+    needed = min((progress[run] for run in runs if run.finished), default=max(progress.values()) / 2)
+    kept = [run for run in runs if progress[run] >= needed]
+    notes = []
+    for state, lagging in (("failed", True), ("unfinished", False)):
+        if count := sum((run.status["state"] == "failed") == lagging for run in runs if run not in kept):
+            notes.append(f"{count} {state} run{'s' * (count > 1)} left out")
+    if not all(run.finished for run in kept) or len({run.budget for run in kept}) > 1:
+        end = min(progress[run] for run in kept)
+        reason = "budgets differ" if all(run.finished for run in kept) else "unfinished"
+        notes.append(f"{reason}, so cut at {'episode' if axis == 'episode' else 'step'} {end}")
+        kept = [replace(run, rows=run.rows[run.rows[axis] <= end]) for run in kept]
+    return Pool(kept, label, notes)
+
+
+def pool_notes(pools: Sequence[Pool]) -> list[str]:
+    """What was left out or cut, with the pools that share a remark named together."""
+    remarks = [(note, pool.label) for pool in pools for note in pool.notes]
+    notes = []
+    for alike in gather(remarks, lambda remark: remark[0]):
+        who = " / ".join(label for _, label in alike) if len(alike) <= 3 else f"{len(alike)} settings"
+        notes.append(f"{who}: {alike[0][0]}.")
+    if len(notes) > 4:
+        notes = [f"{sum(bool(pool.notes) for pool in pools)} settings have runs that are left out or cut short."]
+    return notes + code_notes(pools)

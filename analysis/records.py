@@ -1,0 +1,131 @@
+"""Reads run folders, each run once."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tlcrl.analysis.labels import Keys, name_apart
+from tlcrl.errors import UserError
+from tlcrl.runs.folder import Row, RunFolder, find_runs, read_rows
+
+log = logging.getLogger(__name__)
+Trace = tuple[np.ndarray, np.ndarray]  # x and y of one run
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    folder: RunFolder
+    record: dict[str, Any]
+    status: dict[str, Any]
+    studies: list[str]
+    settings: Keys  # the source's appear under `source.`
+    code: str  # a digest of the training code; empty where the user has accepted all changes
+    rows: pd.DataFrame
+    tests: list[Row]
+
+    @property
+    def learns(self) -> bool:
+        return "heads" in self.settings
+
+    @property
+    def finished(self) -> bool:
+        return self.status["state"] == "done"
+
+    @property
+    def budget(self) -> tuple[int | None, int | None]:
+        return self.status.get("episodes"), self.status.get("steps")
+
+    @property
+    def source_cost(self) -> int:
+        """The environment steps that went into the reused policy."""
+        return self.record["source"]["step"] if self.record["source"] else 0
+
+    @property
+    def metrics(self) -> set[str]:
+        return set(self.rows.columns) - {"kind", "traffic_seeds"}
+
+    def progress(self, axis: str) -> int:
+        return int(self.rows[axis].max())
+
+    def trace(self, kind: str, metric: str, axis: str) -> Trace:
+        """The rows of one kind in which `metric` is known."""
+        if metric not in self.rows:
+            return np.empty(0), np.empty(0)
+        y = self.rows[metric].to_numpy(float, na_value=np.nan)
+        known = (self.rows["kind"].to_numpy() == kind) & np.isfinite(y)
+        return self.rows[axis].to_numpy(float)[known], y[known]
+
+
+def read_runs(root: Path, *, accept_changes: bool = False) -> list[Run]:
+    """The runs below `root` that have logged something. Of several copies of a run, the furthest counts."""
+    folders = find_runs(root.expanduser())
+    copies: dict[tuple[str, str], list[Run]] = {}
+    for folder in folders:
+        try:
+            run = _read(folder, accept_changes)
+        except (UserError, ValueError, KeyError) as error:
+            log.warning("Left out %s, which cannot be read: %s", folder.path, error)
+            continue
+        if len(run.rows):
+            copies.setdefault((run.record["id"], run.code), []).append(run)
+    if not copies:
+        if folders:
+            raise UserError(f"No run in {root} has results yet. See `tlcrl status out={root}`.")
+        raise UserError(
+            f"There are no runs in {root}. Make some with `make run` or `python train.py -m agent=dqn,constant`, "
+            "or name their folder with out=DIR."
+        )
+    runs = []
+    for same in copies.values():
+        runs.append(max(same, key=lambda run: (run.progress("env_step"), run.finished, len(run.tests))))
+        runs[-1].studies[:] = sorted({study for run in same for study in run.studies})
+    if repeats := sum(map(len, copies.values())) - len(runs):
+        log.warning("Left out %d second copies of runs.", repeats)
+    return sorted(runs, key=lambda run: (run.record["group"], run.code, run.record["seed"], run.record["id"]))
+
+
+def tidy(runs: Sequence[Run]) -> pd.DataFrame:
+    """Runs with the same `group` and `code` differ in seed alone."""
+    pools = {(run.record["group"], run.code): run.settings | {"code": run.code} for run in runs}
+    labels = dict(zip(pools, name_apart(list(pools.values())), strict=True))
+    about = pd.DataFrame(
+        {"run": run.record["name"], "label": labels[run.record["group"], run.code]}
+        | {key: run.record[key] for key in ("id", "group", "scenario", "seed")}
+        | {"code": run.code, "finished": run.finished, "source_cost": run.source_cost, "studies": run.studies}
+        | run.settings
+        for run in runs
+    )
+    rows = [(index, run.rows) for index, run in enumerate(runs)]
+    rows += [
+        (index, pd.DataFrame(run.tests).rename(columns={"scenario": "test_scenario"}))
+        for index, run in enumerate(runs)
+        if run.tests
+    ]
+    owners = np.repeat([index for index, _ in rows], [len(frame) for _, frame in rows])
+    logged = pd.concat([frame for _, frame in rows], ignore_index=True)
+    return logged.join(about.iloc[owners].reset_index(drop=True), rsuffix="_of_run")
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:6]
+
+
+def _read(folder: RunFolder, accept_changes: bool) -> Run:
+    record = folder.record()
+    settings = dict(record["settings"])
+    if source := record["source"]:
+        # Each seed's source ends at another step, so a final policy goes by its budget.
+        settings["source.step"] = source["final"] or source["step"]
+        settings |= {f"source.{key}": value for key, value in source["settings"].items()}
+    elif "heads" in settings:
+        settings["source.step"] = None
+    code = "" if accept_changes else digest(record["code"])
+    rows = pd.DataFrame(folder.rows())
+    return Run(folder, record, folder.status(), folder.studies(), settings, code, rows, read_rows(folder.tests_file))

@@ -1,0 +1,96 @@
+"""The table that compares settings: how well they end, how fast they learn and how steadily."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tlcrl.analysis import metrics, statistics
+from tlcrl.analysis.grouping import Pool, Scene, axis_for, kind_for, panel_of, pool_notes
+from tlcrl.analysis.spec import Spec, matches
+from tlcrl.analysis.tables import Table, rounded, whole, with_margin
+from tlcrl.errors import UserError
+
+
+def scores(scene: Scene, pools: list[Pool], spec: Spec) -> Table | None:
+    rows = [row for metric in spec.metric for row in _rows(scene, pools, spec, metric)]
+    if not rows:
+        return None
+    notes = pool_notes(pools)
+    if len({pool.runs[0].budget for pool in pools if pool.learns}) > 1:
+        notes.append("The learners' budgets differ, so their scores are not comparable.")
+    text = pd.DataFrame(_in_words(row, several_metrics=len(spec.metric) > 1) for row in rows)
+    return Table(pd.DataFrame(rows), text.fillna("–"), notes)
+
+
+def full_label(pool: Pool, spec: Spec) -> str:
+    """A table has no panels, so their keys go back into the label."""
+    return ", ".join(part for part in (pool.label, panel_of(pool.runs[0], spec)) if part)
+
+
+def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict[str, Any]]:
+    axis, kind, sign = axis_for(scene.runs, spec.x), kind_for(scene.runs, metric, spec.rows), metrics.direction(metric)
+    traces = {pool: found for pool in pools if (found := pool.traces(kind, metric, axis))}
+    finals = {pool: statistics.final_scores(found, spec.last) for pool, found in traces.items()}
+    chosen = [pool for pool in traces if spec.baseline and matches(pool.runs[0], spec.baseline)]
+    learners = [pool for pool in traces if pool.learns]
+    if spec.baseline and not chosen and "study" not in spec.where:  # a study may have been scaled down
+        raise UserError(f"{spec.name}: no run on {scene.title} matches the baseline {spec.baseline}")
+    non_learner = max(
+        (pool for pool in traces if not pool.learns), key=lambda pool: sign * finals[pool].mean(), default=None
+    )
+    baseline = next(iter(chosen or learners), non_learner)
+
+    def chance(pool: Pool, other: Pool | None) -> float:
+        if other is None or other is pool:
+            return np.nan
+        return statistics.probability_of_improvement(sign * finals[pool], sign * finals[other])
+
+    rows = []
+    for pool, found in traces.items():
+        final = finals[pool].mean()
+        x, sample = statistics.align(found)
+        mean = sample.mean(axis=0)
+        threshold = statistics.most_of_the_way(mean[0], final)
+        improved = pool.learns and sign * final > sign * mean[0]
+        low, high = statistics.bootstrap_interval(finals[pool])
+        rows.append(
+            {
+                "scenario": scene.title,
+                "metric": metric,
+                "rows": kind,
+                "label": full_label(pool, spec),
+                "seeds": len(found),
+                "axis": axis,
+                "trained_for": x[-1],
+                "final": final,
+                "final_ci95": float(statistics.half_width(finals[pool])),
+                "iqm": float(statistics.interquartile_mean(finals[pool])),
+                "iqm_low": low,
+                "iqm_high": high,
+                "average": statistics.average_scores(found).mean(),
+                "learning_speed": statistics.first_reaching(x, sign * mean, sign * threshold) if improved else np.nan,
+                "stability": statistics.fluctuation(found),
+                "baseline": baseline and full_label(baseline, spec),
+                "p_improvement": chance(pool, baseline),
+                "best_non_learner": non_learner and non_learner.label,
+                "p_beats_non_learner": chance(pool, non_learner),
+            }
+        )
+    return rows
+
+
+def _in_words(row: dict[str, Any], several_metrics: bool) -> dict[str, Any]:
+    interval = f" [{rounded(row['iqm_low'])}, {rounded(row['iqm_high'])}]" if row["seeds"] > 1 else ""
+    words = {"Agent": row["label"]} | ({"Metric": row["metric"]} if several_metrics else {})
+    words |= {
+        "Seeds": row["seeds"],
+        "Final" if several_metrics else f"Final {row['metric']}": with_margin(row["final"], row["final_ci95"]),
+        "IQM": rounded(row["iqm"]) + interval,
+        f"Speed ({row['axis'].removeprefix('env_')}s)".replace("ss)", "s)"): whole(row["learning_speed"]),
+        "Stability": rounded(row["stability"]),
+    }
+    for other, chance in (("baseline", "p_improvement"), ("best_non_learner", "p_beats_non_learner")):
+        if row[other]:
+            words[f"P(beats {row[other]})"] = rounded(row[chance], like=1)
+    return words

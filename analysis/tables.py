@@ -1,0 +1,86 @@
+"""Tables as CSV and LaTeX. Text stays text in both."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+_FORMULA = r"'*[=+\-@\t\r]"  # a spreadsheet would evaluate text that starts like this
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
+    | {"±": r"$\pm$", "−": "$-$", "–": "--", "≥": r"$\geq$"}
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    numbers: pd.DataFrame  # for the CSV file
+    text: pd.DataFrame  # the same, rounded and headed for readers
+    notes: list[str] = field(default_factory=list)
+
+    def write(self, stem: Path) -> None:
+        write_csv(self.numbers, Path(f"{stem}.csv"))
+        Path(f"{stem}.tex").write_text(latex(self.text, self.notes), encoding="utf-8")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    safe = table.rename(columns=_defused)
+    for column in safe.select_dtypes(exclude="number"):
+        safe[column] = safe[column].map(_defused)
+    safe.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """Every cell as text, as it was before `write_csv`."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig", skipinitialspace=True)
+    table = table.fillna("").replace(f"^'(?={_FORMULA})", "", regex=True)
+    return table[(table != "").any(axis="columns")]
+
+
+def latex(table: pd.DataFrame, notes: list[str]) -> str:
+    """A `tabular` for the booktabs package, with the notes as comments."""
+
+    def line(cells: Any) -> str:
+        return " & ".join(str(cell).translate(_LATEX) for cell in cells) + r" \\"
+
+    return "\n".join(
+        [
+            *("% " + " ".join(note.split()) for note in notes),
+            r"\begin{tabular}{l" + "r" * (len(table.columns) - 1) + "}",
+            r"\toprule",
+            line(table.columns),
+            r"\midrule",
+            *map(line, table.itertuples(index=False)),
+            r"\bottomrule",
+            "\\end{tabular}\n",
+        ]
+    )
+
+
+def rounded(value: float, like: float | None = None) -> str:
+    """To three significant digits of `like`, or of itself, but with every digit before the point."""
+    if not math.isfinite(value):
+        return "–"
+    size = abs(like or value) or 1
+    decimals = min(6, max(0, 2 - math.floor(math.log10(size))))
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def whole(value: float) -> str:
+    return rounded(value, like=100)
+
+
+def with_margin(value: float, margin: float) -> str:
+    if not math.isfinite(value + margin):
+        return rounded(value)
+    size = max(abs(value), margin)
+    return f"{rounded(value, size)} ± {rounded(margin, size)}"
+
+
+def _defused(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
