@@ -45,6 +45,7 @@ class StandIn(ThreadingHTTPServer):
         self.answering = threading.Event()  # while clear, requests hang
         self.answering.set()
         self.keeps_rows = True
+        self.deleted = set()  # W&B never gives out a run id again
 
     def handle_error(self, request, client_address):
         """Clients are killed in mid-request on purpose."""
@@ -53,6 +54,8 @@ class StandIn(ThreadingHTTPServer):
         run = self.runs.get(variables.get("id") or variables.get("name") or variables.get("runName"))
         match operation:
             case "UpsertBucket":
+                if variables.get("name") in self.deleted:
+                    return None
                 if not run:
                     run = self.runs[variables["name"]] = StoredRun(variables["name"], variables["project"])
                 run.fields |= {key: value for key, value in variables.items() if value is not None}
@@ -112,7 +115,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(body)
         if self.path == "/graphql":
             operation = re.search(r"(?:query|mutation)\s+(\w+)", request["query"])[1]
-            return self._reply({"data": self.server.graphql(operation, request.get("variables") or {})})
+            if data := self.server.graphql(operation, request.get("variables") or {}):
+                return self._reply({"data": data})
+            return self._reply({"errors": [{"message": "run was previously created and deleted"}]}, 410)
         self.server.file_stream(self.server.runs[self.path.split("/")[-2]], request)
         return self._reply({})
 

@@ -87,10 +87,12 @@ def test_a_failure_passes_through_and_marks_the_run(server, folder):
     assert [run.exit_code for run in server.runs.values()] == [1]
 
 
-@pytest.mark.parametrize(("mode", "change"), [("auto", "no key"), ("auto", "WANDB_MODE"), ("offline", None)])
-def test_offline_runs_send_nothing(server, folder, monkeypatch, caplog, mode, change):
-    monkeypatch.delenv("WANDB_API_KEY") if change == "no key" else None
-    monkeypatch.setenv("WANDB_MODE", "offline") if change == "WANDB_MODE" else None
+@pytest.mark.parametrize(("mode", "shell"), [("auto", "no key"), ("auto", "offline"), ("offline", "online")])
+def test_offline_runs_send_nothing(server, folder, monkeypatch, caplog, mode, shell):
+    if shell == "no key":
+        monkeypatch.delenv("WANDB_API_KEY")
+    else:
+        monkeypatch.setenv("WANDB_MODE", shell)
     with mirrored(folder, options(mode)):
         write(folder, [row(1, "eval")])
 
@@ -99,10 +101,9 @@ def test_offline_runs_send_nothing(server, folder, monkeypatch, caplog, mode, ch
     assert not server.requests and "tlcrl sync" not in caplog.text
 
 
-def test_the_client_reports_no_errors_home_whatever_the_environment_says(server, folder, monkeypatch):
-    monkeypatch.delenv("WANDB_ERROR_REPORTING")
-    report = "import tlcrl.tracking.account, wandb.env; print(wandb.env.error_reporting_enabled())"
-    assert subprocess.check_output([sys.executable, "-c", report], text=True) == "False\n"
+def test_the_package_switches_error_reporting_off_before_the_client_is_loaded():
+    probe = "import os, sys, tlcrl.tracking; print(os.environ['WANDB_ERROR_REPORTING'], 'wandb' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", probe], env={}, text=True) == "false False\n"
 
 
 def test_disabled_imports_and_writes_nothing(server, folder):

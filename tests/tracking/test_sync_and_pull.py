@@ -1,10 +1,11 @@
 import json
-import shutil
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from tests.tracking.folders import new_run, row, write
+from tlcrl.analysis import load_runs
 from tlcrl.errors import UserError
 from tlcrl.runs.folder import find_runs
 from tlcrl.tracking import sync, upload
@@ -93,15 +94,15 @@ def test_a_fresh_start_gets_a_new_run_and_the_old_one_leaves_the_group(server, o
     assert [folder.rows() for folder in pulled()] == [rows]
 
 
-def test_of_a_run_trained_twice_the_later_is_pulled_with_a_warning(server, out, pulled, caplog):
-    for rows in ([row(1), row(2)], [row(1, delay=5.0)]):
-        shutil.rmtree(out, ignore_errors=True)
-        write(new_run(out), rows)
-        assert synced(out)
-    server.runs = dict(reversed(server.runs.items()))
+def test_the_analysis_gets_the_same_table_from_the_server_as_from_the_folders(server, out, pulled, tmp_path):
+    for seed, state in enumerate(("done", "stopped")):
+        folder = write(new_run(out, seed=seed, study="one"), [row(1), row(1, "eval", delay=seed / 3), row(2)], state)
+    folder.tests_file.write_text(json.dumps(row(2, "test", scenario="grid", overrides=[], policy=None)) + "\n")
+    write(new_run(out / "shorter_copy", seed=0, study="two"), [row(1)])
+    assert synced(out)
 
-    assert [folder.rows() for folder in pulled()] == [rows]
-    assert "more than once" in caplog.text
+    assert len(pulled()) == 3
+    pd.testing.assert_frame_equal(load_runs(tmp_path / "pulled"), load_runs(out), check_exact=True)
 
 
 def test_lost_rows_fail_the_sync_count_as_unfinished_and_are_sent_again(server, out, pulled, monkeypatch):
@@ -116,12 +117,22 @@ def test_lost_rows_fail_the_sync_count_as_unfinished_and_are_sent_again(server, 
     assert pulled()[0].rows() == local.rows()
 
 
-def test_a_damaged_run_does_not_stop_the_others(server, out, capsys):
-    write(new_run(out, seed=0), [row(1)]).metrics_file.write_text("{\n")
-    write(new_run(out, seed=1), [row(1)])
+def test_a_damaged_or_refused_run_does_not_stop_the_others(server, out, capsys):
+    damaged, refused, sound = (write(new_run(out, seed=seed), [row(1)]) for seed in range(3))
+    damaged.metrics_file.write_text("{\n")
+    server.deleted.add(upload.wandb_id(refused))
     assert not synced(out)
-    assert "damaged" in capsys.readouterr().err
-    assert len(server.runs) == 1
+    errors = capsys.readouterr().err
+    assert "damaged" in errors and "deleted" in errors
+    assert list(server.runs) == [upload.wandb_id(sound)]
+
+
+@pytest.mark.parametrize("mode", ["offline", "disabled"])
+def test_sync_uploads_from_a_shell_that_keeps_training_offline(server, out, pulled, monkeypatch, mode):
+    monkeypatch.setenv("WANDB_MODE", mode)
+    local = write(new_run(out), [row(1)])
+    assert synced(out)
+    assert pulled()[0].rows() == local.rows()
 
 
 def _copy_of(run, name, folder_name, studies=()):

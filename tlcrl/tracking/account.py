@@ -1,15 +1,19 @@
 """The connection to W&B, made without ever prompting. The key stays where W&B keeps it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import wandb
-from wandb.apis.public import Run
 from wandb.sdk.lib import wbauth
 from wandb.sdk.lib.service.service_connection import WandbApiFailedError
 
 from tlcrl.errors import UserError
+
+if TYPE_CHECKING:  # offline runs do without this import, which is slow
+    from wandb.apis.public import Run
 
 TIMEOUT = 20  # seconds that a command waits for each answer
 

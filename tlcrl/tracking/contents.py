@@ -5,14 +5,17 @@ its number, and replaces all earlier rows from that number on. The numbers for W
 The other files, and the count of lines, are in the summary.
 """
 
+from __future__ import annotations
+
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from wandb.apis.public import Run
+from typing import TYPE_CHECKING, Any
 
 from tlcrl.runs.folder import Row, RunFolder
+
+if TYPE_CHECKING:
+    from wandb.apis.public import Run
 
 PREFIX = "folder/"  # of our keys in the summary
 AXES = ("env_step", "episode", "updates")
@@ -28,7 +31,7 @@ class Contents:
     parts: dict[str, str]  # record, config, status, tests, studies and line_count
 
     @classmethod
-    def of_folder(cls, folder: RunFolder) -> "Contents":
+    def of_folder(cls, folder: RunFolder) -> Contents:
         status = folder.status()  # before the lines, so that `done` comes with all of them
         lines = _complete_lines(folder.metrics_file)
         parts = {
@@ -42,7 +45,7 @@ class Contents:
         return cls(lines, parts)
 
     @classmethod
-    def of_server(cls, run: Run) -> "Contents":
+    def of_server(cls, run: Run) -> Contents:
         parts = parts_of(run)
         return cls(lines_of(run)[: int(parts.get("line_count", 0))], parts)
 

@@ -65,7 +65,7 @@ def _sections(logged: set[str], x: str) -> list[workspaces.Section]:
         "Training episodes": [f"train/{name}" for name in (*_OUTCOME, "delay")],
     }
     return [
-        workspaces.Section(name=name, panels=panels, is_open=True)
+        workspaces.Section(name=name, panels=[*panels], is_open=True)
         for name, keys in contents.items()
         if (panels := [_panel(key, x) for key in keys if key in logged])
     ]

@@ -40,7 +40,8 @@ def mirrored(folder: RunFolder, options: "Wandb") -> Iterator[None]:
 
 def _start(folder: RunFolder, options: "Wandb") -> subprocess.Popen[bytes] | None:
     arguments = [str(folder.path), options.mode, options.project, options.entity or ""]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    # The client imports numpy, whose idle threads would spin on every core.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     environment.pop("WANDB_SERVICE", None)  # it belongs to a W&B run of the caller's own
     try:
         home(folder).mkdir(exist_ok=True)

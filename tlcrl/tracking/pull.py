@@ -18,7 +18,7 @@ from tlcrl.tracking.contents import Contents, parts_of
 from tlcrl.tracking.upload import is_current
 
 _MARKER = "pulled"
-_PLAIN_NAME = re.compile(r"\w[^/\\\0]{0,254}")
+_PLAIN_NAME = re.compile(r"\w[^/\\\0]{0,240}")
 _PARALLEL_DOWNLOADS = 8
 _log = logging.getLogger(__name__)
 
@@ -45,9 +45,12 @@ def is_pulled(folder: RunFolder) -> bool:
 
 
 def current_runs(api: wandb.Api, path: str) -> dict[str, Run]:
-    """The project's runs that are ours, by folder name. Of a run that was trained twice, the later counts."""
+    """The project's runs that are ours, by folder name.
+
+    A run that was trained in two places comes twice, and the analysis treats it as it would two local copies.
+    """
     found: dict[str, Run] = {}
-    for run in sorted(filter(is_current, account.find(api, path)), key=lambda run: run.id):
+    for run in sorted(filter(is_current, account.find(api, path)), key=lambda run: run.id, reverse=True):
         parts = parts_of(run)
         if "record" not in parts:
             continue
@@ -55,9 +58,7 @@ def current_runs(api: wandb.Api, path: str) -> dict[str, Run]:
         if not all(_PLAIN_NAME.fullmatch(word) for word in (name, *json.loads(parts["studies"]))):
             _log.warning("Left out W&B run %s: its name or a study's is not a plain file name.", run.id)
             continue
-        if name in found:
-            _log.warning("%s was trained more than once. Left out the earlier W&B run, %s.", name, found[name].id)
-        found[name] = run
+        found[f"{name}.{len(found)}" if name in found else name] = run
     if not found:
         raise UserError(f"There are no tlcrl runs in the W&B project {path}. Check the name, or run `tlcrl sync`.")
     return found

@@ -42,7 +42,7 @@ def main(argv: list[str]) -> int:
         for folder in folders:
             try:
                 print(f"{folder.path.name}: {sync(folder, api, arguments.project)}", flush=True)
-            except (UserError, OSError) as error:
+            except (UserError, OSError, wandb.errors.Error) as error:
                 print(f"{folder.path.name}: FAILED. {error}", file=sys.stderr, flush=True)
                 failures += 1
     return int(failures > 0)

@@ -1,5 +1,7 @@
 """Brings one W&B run in line with one run folder."""
 
+from __future__ import annotations
+
 import json
 import re
 import time
@@ -7,17 +9,19 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import wandb
 from filelock import FileLock
-from wandb.apis.public import Run
 
 from tlcrl.runs.atomic import replacing
 from tlcrl.runs.folder import SET_ASIDE, RunFolder
 from tlcrl.tracking import account
 from tlcrl.tracking.contents import AXES, PREFIX, Contents, history_row, lines_of
 from tlcrl.tracking.mirror import home
+
+if TYPE_CHECKING:
+    from wandb.apis.public import Run
 
 RETIRED = "set-aside"  # the tag and the group of runs that were started afresh
 
@@ -58,7 +62,7 @@ def opened(
             mode="online" if api else "offline",
             resume="allow" if api else None,
             reinit="create_new",
-            settings=_client_settings(online=bool(api), wait=wait),
+            settings=_client_settings(wait),
             **_description(folder),
         )
         failed = True
@@ -121,7 +125,7 @@ def _task(record: dict[str, Any]) -> str:
     return f"{label(title)} {zlib.crc32(json.dumps(rules, sort_keys=True).encode()):08x}"
 
 
-def _client_settings(*, online: bool, wait: float) -> wandb.Settings:
+def _client_settings(wait: float) -> wandb.Settings:
     return wandb.Settings(
         # The console, machine and code would be those of the uploader, not of training.
         console="off",
@@ -132,7 +136,6 @@ def _client_settings(*, online: bool, wait: float) -> wandb.Settings:
         disable_git=True,
         save_code=False,
         symlink=False,
-        x_skip_transaction_log=online,  # metrics.jsonl serves that purpose
         finish_timeout=wait,
         finish_timeout_raises=True,
     )
@@ -143,5 +146,5 @@ def _retire_predecessors(folder: RunFolder, api: wandb.Api, path: str) -> None:
     shelf = folder.path.parent / SET_ASIDE / folder.path.name
     if old_ids := [file.read_text() for file in shelf.glob("*/wandb/id")]:
         for run in filter(is_current, account.find(api, path, {"name": {"$in": old_ids}})):
-            run.tags, run.group = [RETIRED], RETIRED
+            run.tags, run.group = [RETIRED], RETIRED  # type: ignore[attr-defined]
             run.update()
