@@ -11,6 +11,8 @@ defaults:
   - env: grid
   - optional tuning: ${env}_${agent}
   - experiment: null
+  - override hydra/launcher: auto
+  - override hydra/sweeper: planner
 
 seed: 0 # weights, acting, masks and replay sampling
 traffic_seed: 0 # the traffic, which all agents and seeds share

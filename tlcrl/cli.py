@@ -1,0 +1,70 @@
+"""The `tlcrl` command. It imports only the sub-command that is asked for."""
+
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+
+from tlcrl.errors import UserError
+
+COMMANDS = {
+    "train": ("tlcrl.launch.train", "train one agent, a sweep or a study"),
+    "status": ("tlcrl.launch.status", "show the state of each run"),
+    "cancel": ("tlcrl.launch.cancel", "stop a sweep at a checkpoint"),
+    "clean": ("tlcrl.launch.clean", "free the checkpoints of finished runs"),
+    "figures": ("tlcrl.analysis.figures", "draw figures and tables"),
+    "rank": ("tlcrl.analysis.rank", "order the settings of a search by their score"),
+    "evaluate": ("tlcrl.runs.testing", "play trained policies on test traffic"),
+    "replay": ("tlcrl.inspection.replay", "render an episode, or open it in sumo-gui"),
+    "scenario": ("tlcrl.inspection.scenario", "describe, build or download a scenario"),
+    "sync": ("tlcrl.tracking.sync", "upload runs to W&B"),
+    "dashboard": ("tlcrl.tracking.dashboard", "create a W&B workspace for a study"),
+    "doctor": ("tlcrl.launch.doctor", "check SUMO, torch, SLURM and W&B"),
+}
+_HELP = {"-h", "--help"}
+
+
+def main(argv: list[str] | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name in _HELP:
+        print(_usage())
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print("tlcrl", version("tlcrl"))
+        return 0
+    if name not in COMMANDS:
+        print(f"error: {name} is not a command\n\n{_usage()}", file=sys.stderr)
+        return 2
+
+    _prepare_process()
+    try:
+        command = importlib.import_module(COMMANDS[name][0])
+        if _HELP.intersection(arguments):
+            print((command.__doc__ or "").strip())
+            return 0
+        return command.main(arguments)
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+
+
+def _prepare_process() -> None:
+    # These libraries size their pools when imported. Sweeps scale by processes, and `threads=` tells torch itself.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    # Otherwise merely asking torch for a GPU makes it unusable in the pool's forked jobs.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    sys.path.append(str(Path.cwd()))  # for the user's own `_target_` modules
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<11}{summary}" for name, (_, summary) in COMMANDS.items())
+    return f"usage: tlcrl COMMAND [key=value ...]\n\n{commands}\n\n`tlcrl COMMAND --help` tells more."

@@ -1,15 +1,142 @@
-"""Settings from command-line style overrides, for scripts and tests."""
+"""Configs and settings from command-line style overrides."""
 
-from typing import cast
+import copy
+import difflib
+import functools
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
 
 import hydra
-from omegaconf import OmegaConf
+import yaml
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-from tlcrl.settings import Config, Settings, resolve
+from tlcrl.errors import UserError
+from tlcrl.launch.overrides import bare, read_overrides, single_values
+from tlcrl.settings import Config, Settings, flatten, resolve
+
+_OUR_FOLDER = Path(__file__).with_name("conf")
 
 
-def compose(*overrides: str) -> Settings:
-    """For example `compose("agent=bdqn", "heads=4")`."""
-    with hydra.initialize_config_module("tlcrl.conf", version_base="1.3"):
-        config = hydra.compose("config", list(overrides))
-    return resolve(cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True)))
+def compose(*overrides: str, config_dir: Path | str | None = None) -> Settings:
+    """For example `compose("agent=bdqn", "heads=4")`. `config_dir` holds config groups of the user's own."""
+    config, absent = Composer(config_dir).fill(single_values(read_overrides(overrides)))
+    if absent:
+        raise UserError("\n".join(no_such_key(key, config) for key in absent))
+    return resolve(config)
+
+
+class Composer:
+    """Hydra needs a tenth of a second for a config, so it composes each choice of groups once for a whole sweep."""
+
+    def __init__(self, config_dir: Path | str | None = None) -> None:
+        self.user_folder = Path(config_dir).expanduser().resolve() if config_dir else None
+        folders = [_OUR_FOLDER]
+        if self.user_folder:
+            if not self.user_folder.is_dir():
+                raise UserError(f"--config-dir {config_dir}: no such folder")
+            folders.append(self.user_folder)
+            if str(self.user_folder) not in sys.path:
+                sys.path.append(str(self.user_folder))  # `_target_` modules can lie beside their configs
+        self._files: dict[Path, Path] = {}
+        for folder in folders:
+            for file in folder.rglob("*.yaml"):
+                ours = self._files.setdefault(file.relative_to(folder), file)
+                if ours != file and ours.read_bytes() != file.read_bytes():
+                    raise UserError(f"{file} would be ignored, as tlcrl has a config of that name. Rename it.")
+        self._edition = hash(tuple((file, file.stat().st_mtime_ns) for file in self._files.values()))
+        self._groups: dict[str, list[str]] = {}
+        for name in sorted(self._files):
+            self._groups.setdefault(name.parent.as_posix(), []).append(name.stem)
+
+    def options(self, key: str) -> list[str]:
+        """The configs to choose from; none if `key` is not a group."""
+        return [name for name in self._groups.get(bare(key).partition("@")[0], []) if not name.startswith("_")]
+
+    def master(self, values: Mapping[str, Any]) -> DictConfig:
+        """What Hydra makes of the groups among `values`, with its own node. Shared, so not to be changed."""
+        return self._template(values)[0]
+
+    def fill(self, values: Mapping[str, Any]) -> tuple[Config, list[str]]:
+        """A job's plain config, and the keys among `values` that it does not have."""
+        config = copy.deepcopy(self._template(values)[1])
+        absent = [key for key, value in values.items() if not self.options(key) and not assign(config, key, value)]
+        if "${" in repr(config) or "???" in repr(config):
+            config = plain(OmegaConf.create(config))
+        return config, absent
+
+    def _template(self, values: Mapping[str, Any]) -> tuple[DictConfig, Config]:
+        choices, mistakes = [], []
+        for key, value in values.items():
+            if not (options := self.options(key)):
+                continue
+            if value is not None and str(value) not in options:
+                mistakes.append(f"{key}={value}: should be one of {', '.join(options)}")
+            elif value is None:
+                choices.append(f"~{bare(key)}")
+            else:  # our groups are all in the defaults list already, so they take no `+`
+                choices.append(f"{bare(key) if (_OUR_FOLDER / bare(key)).is_dir() else key}={_quoted(value)}")
+        if mistakes:
+            raise UserError("\n".join(mistakes))
+        if self.user_folder:
+            choices.append(f"hydra.searchpath=[{_quoted(f'file://{self.user_folder}')}]")
+        return _ask_hydra(tuple(sorted(choices)), self._edition)
+
+
+def assign(config: Config, key: str, value: Any) -> bool:
+    """Apply one override as Hydra would. False if the key is not there, and has no `+` to add it."""
+    *parents, leaf = bare(key).split(".")
+    adds = key.startswith("+")
+    node: Any = config
+    for parent in parents:
+        node = node.setdefault(parent, {}) if adds else node.get(parent)
+        if not isinstance(node, dict):
+            return False
+    if leaf not in node and not adds:
+        return False
+    if key.startswith("~"):
+        del node[leaf]
+    elif isinstance(node.get(leaf), dict):
+        if not isinstance(value, dict):
+            raise UserError(f"{key}={value}: set one of its keys instead: {', '.join(flatten(node[leaf], f'{key}.'))}")
+        node[leaf].update(value)
+    else:
+        node[leaf] = copy.deepcopy(value)
+    return True
+
+
+def plain(node: Any) -> Config:
+    """An OmegaConf node as dictionaries, with its interpolations resolved."""
+    try:
+        return cast(Config, OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def no_such_key(key: str, config: Config) -> str:
+    """Say what `config` has in place of `key`."""
+    known = [name for name in flatten(config) if not name.endswith(("._target_", ".name"))]
+    parent, _, leaf = bare(key).rpartition(".")
+    siblings = [name.rpartition(".")[2] for name in known if name.rpartition(".")[0] == parent]
+    close = [name for name in known if name.endswith(f".{leaf}")] or difflib.get_close_matches(key, known, 2, 0.8)
+    hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    return f"{key}: no such key.{hint} {parent or 'The top level'} has {', '.join(siblings) or 'no keys'}."
+
+
+@functools.cache
+def _ask_hydra(overrides: tuple[str, ...], _edition: int) -> tuple[DictConfig, Config]:
+    try:
+        with hydra.initialize_config_module("tlcrl.conf", version_base="1.3"):
+            master = hydra.compose("config", list(overrides), return_hydra_config=True)
+    except (HydraException, yaml.YAMLError, ValueError) as error:
+        raise UserError(str(error).partition("\nConfig search path")[0].strip()) from error
+    template = cast(Config, OmegaConf.to_container(master))
+    del template["hydra"]
+    return master, template
+
+
+def _quoted(value: object) -> str:
+    return "'{}'".format(str(value).replace("'", r"\'"))

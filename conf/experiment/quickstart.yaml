@@ -1,0 +1,14 @@
+# @package _global_
+# What `make run` trains: DQN beside the two baselines on the single crossing.
+study: quickstart
+budget:
+  episodes: 40
+eval:
+  every: 2
+  episodes: 2
+
+hydra:
+  sweeper:
+    params:
+      agent: dqn,random,constant
+      seed: 0,1

@@ -1,0 +1,13 @@
+# @package _global_
+# The reuse paper: a matrix learner on top of a matrix learner's Q-values.
+defaults:
+  - _transfer
+  - _self_
+
+study: reuse_matrix_to_matrix
+
+hydra:
+  sweeper:
+    grids:
+      sources:
+        abstraction: matrix

@@ -1,0 +1,18 @@
+# From the checkout: `conda env create -f environment.yml`. It needs no root, as conda brings SUMO's system libraries.
+# The Python packages are those of pyproject.toml, at the versions in requirements.lock.
+name: tlcrl
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - libexpat
+  - libgcc # holds libatomic
+  - libgl
+  - xorg-libx11
+  - xorg-libxext
+  - xorg-libxrender
+  - pip:
+      - --constraint requirements.lock
+      - --editable .
