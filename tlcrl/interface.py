@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+MOVEMENT_FEATURES = 20  # the columns of a `movement` frame that come before its description of the greens
+
 
 @dataclass(slots=True)
 class Step:

@@ -1,6 +1,8 @@
+# @package _global_
 defaults:
   - override /network: mlp
 
-name: queue
-_target_: tlcrl.traffic.abstractions.Queue
-frames: 4
+abstraction:
+  name: queue
+  _target_: tlcrl.traffic.abstractions.Queue
+  frames: 4

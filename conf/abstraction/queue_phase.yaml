@@ -1,6 +1,8 @@
+# @package _global_
 defaults:
   - override /network: mlp
 
-name: queue_phase
-_target_: tlcrl.traffic.abstractions.QueuePhase
-frames: 4
+abstraction:
+  name: queue_phase
+  _target_: tlcrl.traffic.abstractions.QueuePhase
+  frames: 4

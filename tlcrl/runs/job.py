@@ -1,0 +1,137 @@
+"""Trains one run in its folder, from wherever it last stopped."""
+
+import contextlib
+import os
+import socket
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+from tlcrl.errors import UserError
+from tlcrl.runs.assembly import make_agent, make_environment
+from tlcrl.runs.folder import Row, RunFolder
+from tlcrl.runs.identity import Identity, folder_of, identify
+from tlcrl.runs.journal import Journal
+from tlcrl.runs.loop import Loop
+from tlcrl.runs.policy import Policy
+from tlcrl.runs.registration import register
+from tlcrl.runs.reuse import check_source
+from tlcrl.settings import Settings
+from tlcrl.tracking.mirror import mirrored
+
+Outcome = Literal["done", "stopped", "skipped"]
+_REPORT_EVERY = 1.0  # seconds
+
+
+def run(settings: Settings, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
+    """`should_stop` is asked after every step; once it is true, the run saves a checkpoint and returns."""
+    identity = identify(settings)
+    folder = folder_of(settings, identity)
+    folder.path.mkdir(parents=True, exist_ok=True)
+    with folder.locked(), contextlib.ExitStack() as cleanup:
+        if register(settings, identity) == "skip":
+            return "skipped"
+        try:
+            folder.report(state="running", host=socket.gethostname(), pid=os.getpid())
+            return _Job(settings, identity, folder, cleanup).train(should_stop)
+        except Exception as error:
+            full = isinstance(error, OSError) and error.errno is not None and error.filename is None
+            failure = UserError(f"Cannot write to {folder.path}: {error.strerror}") if full else error  # type: ignore[attr-defined]
+            message = str(failure) if isinstance(failure, UserError) else f"{type(error).__name__}: {error}"
+            with contextlib.suppress(OSError):  # on a full disk this fails too, and would hide the cause
+                folder.report(state="failed", error=message, eta=None)
+            if failure is error:
+                raise
+            raise failure from error
+
+
+class _Job:
+    def __init__(
+        self, settings: Settings, identity: Identity, folder: RunFolder, cleanup: contextlib.ExitStack
+    ) -> None:
+        self._settings, self._identity, self._folder = settings, identity, folder
+        self._journal = cleanup.enter_context(contextlib.closing(Journal(folder)))
+        cleanup.enter_context(mirrored(folder, settings.options.wandb))
+        self._source = Policy.load(folder.source_file) if identity.source else None
+        self._env = cleanup.enter_context(contextlib.closing(make_environment(settings, self._source)))
+        if self._source:
+            check_source(settings, self._source, self._env)
+        self._agent: Any = make_agent(settings, self._env, self._source)
+        self._loop = Loop(self._env, self._agent, settings.options)
+        self._earlier_seconds = 0.0
+        if self._journal.recovered:
+            self._loop.restore(self._journal.recovered)
+            self._earlier_seconds = self._journal.recovered["seconds"]
+            self._journal.recovered = None
+        self._latest: dict[str, Row] = {}
+        self._began, self._began_at = time.monotonic(), self._fraction()
+
+    def train(self, should_stop: Callable[[], bool]) -> Outcome:
+        loop, options = self._loop, self._settings.options
+        keep_every = options.policy_every
+        if keep_every and loop.env_step == 0:
+            self._save_policy(step=0)
+        kept = loop.env_step
+        checkpoint_due, report_due = self._began + options.checkpoint_every, 0.0
+        for row in loop.rows():
+            if row:
+                self._record(row)
+            if keep_every and loop.env_step > kept and loop.env_step % keep_every == 0:
+                self._save_policy(step=(kept := loop.env_step))
+            now, stopping = time.monotonic(), should_stop()
+            if stopping or now >= checkpoint_due:
+                self._checkpoint()
+                checkpoint_due = time.monotonic() + options.checkpoint_every
+            if stopping:
+                return self._end("stopped")
+            if now >= report_due:
+                self._report()
+                report_due = now + _REPORT_EVERY
+
+        self._checkpoint()
+        for row in loop.closing_rows():
+            if row:
+                self._record(row)
+            elif should_stop():
+                return self._end("stopped")
+        if self._settings.learns:
+            self._save_policy()
+            if keep_every and not self._folder.policy_file(loop.env_step).exists():
+                self._save_policy(step=loop.env_step, final=True)
+        return self._end("done")
+
+    def _record(self, row: Row) -> None:
+        self._journal.append(row)
+        self._latest[f"last_{row['kind']}"] = row
+
+    def _checkpoint(self) -> None:
+        self._journal.checkpoint(self._loop.state() | {"seconds": self._seconds()})
+
+    def _save_policy(self, step: int | None = None, final: bool = False) -> None:
+        self._agent.check_finite()
+        options, identity = self._settings.options, self._identity
+        budget = ", ".join(
+            f"{getattr(options, unit)} {unit}" for unit in ("episodes", "steps") if getattr(options, unit) is not None
+        )
+        origin = {name: getattr(identity, name) for name in ("id", "group", "name", "settings")}
+        origin |= {"step": self._loop.env_step, "final": budget if final or step is None else None}
+        policy = Policy.of(self._agent.q, self._settings.config, origin, self._env, self._source)
+        policy.save(self._folder.policy_file(step))
+
+    def _end(self, outcome: Outcome) -> Outcome:
+        self._report(state=outcome, eta=None)
+        return outcome
+
+    def _report(self, **more: Any) -> None:
+        fraction, elapsed = self._fraction(), time.monotonic() - self._began
+        eta = elapsed * (1 - fraction) / (fraction - self._began_at) if fraction > self._began_at else None
+        progress = {"episode": self._loop.episode, "env_step": self._loop.env_step, "fraction": fraction, "eta": eta}
+        self._folder.report(**progress | {"seconds": self._seconds()} | self._latest | more)
+
+    def _fraction(self) -> float:
+        options = self._settings.options
+        done = (self._loop.episode, options.episodes), (self._loop.env_step, options.steps)
+        return min(max(count / limit if limit else 1.0 for count, limit in done if limit is not None), 1.0)
+
+    def _seconds(self) -> float:
+        return self._earlier_seconds + time.monotonic() - self._began

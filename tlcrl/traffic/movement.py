@@ -1,0 +1,66 @@
+"""The `movement` abstraction, which describes any junction in the same terms."""
+
+import functools
+from typing import ClassVar
+
+import numpy as np
+
+from tlcrl.interface import MOVEMENT_FEATURES
+from tlcrl.schema import Count, checked
+from tlcrl.traffic.roads import Roads
+from tlcrl.traffic.snapshot import Snapshot
+
+_BAND_ENDS = np.array([12.0, 30.0, 55.0, 85.0, 130.0])  # metres from the stop line; the last band ends at env.sight
+_BANDS = len(_BAND_ENDS) + 1
+_VEHICLES = 4.0  # the scales that bring features to about 1
+_SPEED = 10.0
+_SECONDS = 30.0
+_WAIT, _PENDING, _INSIDE, _EXIT, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(2 * _BANDS, MOVEMENT_FEATURES)
+
+
+@checked
+class Movements:
+    """[n, most movements, features + 3 * most greens].
+
+    A movement's features: its vehicles and their summed speeds in six bands of distance; the longest wait; those
+    waiting to enter the network; those held up inside the junction and beyond it; the green's age; its current light;
+    its lanes. Then, for each green, a one-hot of its light in that green: stop, permissive or protected.
+    """
+
+    frames: Count
+    needs: ClassVar = ("Speed", "WaitingTime", "movement", "distance", "lane", "pending")
+
+    def observe(self, snapshot: Snapshot) -> np.ndarray:
+        roads, movement, speed, lane = snapshot.roads, snapshot["movement"], snapshot["Speed"], snapshot["lane"]
+        by_green, signals = _fixed_part(roads)
+        frame = by_green[signals, snapshot.green]
+        rows = frame.reshape(roads.nowhere, -1)
+
+        band = movement * _BANDS + _BAND_ENDS.searchsorted(snapshot["distance"])
+        size = (roads.nowhere + 1) * _BANDS
+        rows[:, :_BANDS] = np.bincount(band, None, size).reshape(-1, _BANDS)[:-1]
+        rows[:, _BANDS : 2 * _BANDS] = np.bincount(band, speed, size).reshape(-1, _BANDS)[:-1] / _SPEED
+        slowness = np.maximum(1 - speed / (_SPEED / 2), 0)
+        rows[:, _INSIDE] = 2 * np.bincount(roads.movement_inside[lane], slowness, roads.nowhere + 1)[:-1]
+        rows[:, _EXIT] = roads.per_lane(lane, slowness)[roads.exit_lanes].sum(axis=1)
+        frame[..., _PENDING] = snapshot["pending"]
+        longest = np.zeros(roads.nowhere + 1)
+        np.maximum.at(longest, movement, snapshot["WaitingTime"])
+        rows[:, _WAIT] = longest[:-1] * (_VEHICLES / _SECONDS)
+        # The logarithm keeps a gridlock from throwing the network far out of the range that it knows.
+        rows[:, :_AGE] = np.log1p(rows[:, :_AGE] / _VEHICLES) * 2
+        frame[..., _AGE] = np.minimum(snapshot.green_age / _SECONDS, 2)[:, None]
+        return frame
+
+
+@functools.lru_cache(maxsize=8)
+def _fixed_part(roads: Roads) -> tuple[np.ndarray, np.ndarray]:
+    """The frame without traffic under each green, [n, most greens, most movements, width], and the signals' indices."""
+    count, movements, greens = roads.rights.shape
+    frames = np.zeros((count, greens, movements, MOVEMENT_FEATURES + 3 * greens), np.float32)
+    current = roads.rights.transpose(0, 2, 1)
+    frames[..., _PERMISSIVE], frames[..., _PROTECTED] = current == 1, current == 2
+    for number, movement in roads.movements.items():
+        frames[number // movements, :, number % movements, _LANES] = len(movement.incoming) / 2
+    frames[..., MOVEMENT_FEATURES:] = (roads.rights[..., None] == np.arange(3)).reshape(count, 1, movements, -1)
+    return frames, np.arange(count)

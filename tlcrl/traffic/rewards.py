@@ -1,0 +1,101 @@
+"""Rewards: functions from a snapshot to named terms, each [n]. A signal's reward is the sum of its terms."""
+
+from typing import ClassVar, Literal, Protocol
+
+import numpy as np
+
+from tlcrl.schema import NonNegative, checked
+from tlcrl.traffic.snapshot import Snapshot
+
+_EMERGENCY = -4.5 + 1e-9  # m/s²; braking at exactly 4.5 counts, whatever the rounding
+
+
+class Reward(Protocol):
+    """May also set `scope = "box"`, if it counts no vehicle outside the boxes."""
+
+    @property
+    def needs(self) -> tuple[str, ...]: ...
+
+    def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]: ...
+
+
+@checked
+class VanDerPol:
+    """Penalties for a switch, and for each vehicle's emergency stop, delay and waiting."""
+
+    switch: NonNegative
+    emergency: NonNegative
+    delay: NonNegative
+    wait: NonNegative
+    vehicles: Literal["box", "all", "approaching"]
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        where = {"box": ("Position",), "all": (), "approaching": ("movement",)}[self.vehicles]
+        return ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", *where)
+
+    @property
+    def scope(self) -> str:
+        return self.vehicles
+
+    def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        roads = snapshot.roads
+        waiting = np.minimum(np.ceil(snapshot["WaitingTime"]), 2)  # halves: one for the first second, then two
+        penalties = np.array([snapshot["Acceleration"] <= _EMERGENCY, snapshot.speed_deficit(), waiting])
+        if self.vehicles == "approaching":
+            totals = np.array([roads.per_movement(snapshot["movement"], row).sum(axis=1) for row in penalties])
+        elif self.vehicles == "box":
+            totals = penalties @ roads.cells(snapshot["Position"])[0].T
+        else:
+            totals = penalties @ np.ones((len(waiting), len(roads.signals)))
+        return {
+            "switch": snapshot.switched * -self.switch,
+            "emergency": totals[0] * -self.emergency,
+            "delay": totals[1] * -self.delay,
+            "wait": totals[2] * (-self.wait / 2),
+        }
+
+
+@checked
+class Delay:
+    """Minus the seconds lost since the last decision at the signal, and by those who wait to enter on their way to it."""
+
+    needs: ClassVar = ("charged", "lost", "pending")
+
+    def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        return {
+            "delay": -snapshot.roads.per_movement(snapshot["charged"], snapshot["lost"]).sum(axis=1),
+            "entry": snapshot["pending"].sum(axis=1) * -snapshot.interval,
+        }
+
+
+@checked
+class Wait:
+    """Minus the vehicles that stand at the signal or wait to enter, times the seconds between decisions."""
+
+    needs: ClassVar = ("Speed", "movement", "pending")
+
+    def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        return {"wait": snapshot.queues().sum(axis=1) * -snapshot.interval}
+
+
+@checked
+class Pressure:
+    """Minus the absolute difference between the vehicles that approach the signal and those on its exits."""
+
+    needs: ClassVar = ("movement", "lane")
+
+    def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        roads = snapshot.roads
+        leaving = roads.per_lane(snapshot["lane"])[roads.outgoing_lanes].sum(axis=1)
+        return {"pressure": -np.abs(roads.per_movement(snapshot["movement"]).sum(axis=1) - leaving).astype(float)}
+
+
+@checked
+class Throughput:
+    """The vehicles that have passed the stop lines since the last decision."""
+
+    needs: ClassVar = ("passed",)
+
+    def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
+        return {"throughput": snapshot["passed"].sum(axis=1).astype(float)}

@@ -1,0 +1,55 @@
+"""The traffic at one moment, as arrays. Abstractions, rewards and baselines are functions of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tlcrl.errors import UserError
+from tlcrl.traffic.roads import Roads
+
+HALTING = 0.1  # m/s, as in SUMO
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """`snapshot[name]` gives a field that some component has listed in its `needs`.
+
+    Any of TraCI's vehicle variables, named as after `vehicle.get`, has one row per vehicle: "Speed", "Position",
+    "CO2Emission", "VehicleClass". So do these, which are worked out from several:
+
+        lane      its number in `roads.lanes`
+        movement  the movement that it is approaching within sight, or `roads.nowhere`
+        distance  metres to that stop line
+        charged   the movement that it approaches, or else approached at the last decision or is still crossing in
+        lost      seconds lost since the last decision
+
+    And for the signals:
+
+        pending   [n, most movements] vehicles waiting to enter the network, and people waiting to cross
+        passed    [n, most movements] vehicles that have passed the stop line since the last decision
+        lights    by signal id, the state shown by each signal in a box, controlled or not
+    """
+
+    roads: Roads
+    time: float  # seconds since the first decision
+    interval: float  # seconds between decisions
+    green: np.ndarray  # int [n]: the green that is shown or on its way
+    green_age: np.ndarray  # [n] seconds; negative while it is on its way
+    previous_green: np.ndarray  # int [n]: the one before the last switch
+    switched: np.ndarray  # bool [n]: whether the last decision began a switch
+    fields: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self.fields[name]
+        except KeyError:
+            raise UserError(f"The snapshot has no {name!r}: add it to `needs` of the class that reads it") from None
+
+    def speed_deficit(self) -> np.ndarray:
+        """Per vehicle, max(0, 1 - speed / allowed speed). Needs "Speed" and "AllowedSpeed"."""
+        return np.maximum(1 - self["Speed"] / self["AllowedSpeed"], 0)
+
+    def queues(self) -> np.ndarray:
+        """[n, most movements] halted on the approach or not yet let in. Needs "Speed", "movement" and "pending"."""
+        return self.roads.per_movement(self["movement"], self["Speed"] < HALTING) + self["pending"]
