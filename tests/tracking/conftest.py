@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from tests.tracking.stand_in import KEY, StandIn
-from tlcrl.tracking import account
+from tlcrl.tracking import account, mirror
 
 
 @pytest.fixture
@@ -24,6 +24,7 @@ def server(monkeypatch, tmp_path):
         monkeypatch.setenv("WANDB_SILENT", "true")
         monkeypatch.setenv("WANDB_BASE_URL", stand_in.url)
         monkeypatch.setenv("WANDB_API_KEY", KEY)
+        monkeypatch.setattr(mirror, "GRACE", 60)  # a busy machine is no outage
         yield stand_in
         stand_in.answering.set()
         account.disconnect()

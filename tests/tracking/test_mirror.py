@@ -31,12 +31,6 @@ def folder(tmp_path):
     return new_run(tmp_path / "runs")
 
 
-@pytest.fixture(autouse=True)
-def unhurried(monkeypatch):
-    """On a busy machine the mirror may take longer than a job would wait."""
-    monkeypatch.setattr(mirror, "GRACE", 60)
-
-
 def until(condition):
     deadline = time.monotonic() + 60
     while not condition():

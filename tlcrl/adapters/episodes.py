@@ -1,0 +1,73 @@
+"""What the adapters share: seeding, stacked frames, masks and the end of an episode. `n` counts the signals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from gymnasium.error import InvalidAction, ResetNeeded
+
+from tlcrl.composition import compose
+from tlcrl.errors import UserError
+from tlcrl.interface import Step
+from tlcrl.learning.qfunction import FrameStacks
+from tlcrl.runs.assembly import make_environment
+from tlcrl.runs.seeds import episode_seed
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    observations: np.ndarray  # float32 [n, frames, ...], the newest frame last
+    masks: list[np.ndarray]  # for each signal, int8 [its actions]
+    step: Step
+    info: dict[str, Any]
+
+
+class Episodes:
+    def __init__(self, overrides: Sequence[str], evaluation: bool, config_dir: Path | str | None) -> None:
+        settings = compose(*overrides, config_dir=config_dir)
+        if not settings.learns:
+            raise UserError(f"agent={settings.config['agent']['name']}: a baseline has no observations. Leave it out.")
+        self.environment: Any = make_environment(settings)
+        self.action_counts = [len(actions) for actions in self.environment.actions]
+        view = self.environment.views[0]
+        self.shape = (view.frames, *view.shape)  # of one signal's observation
+        self._stacks = FrameStacks(self.environment.views, torch.device("cpu"))
+        self._evaluation = evaluation
+        self.latest: Outcome | None = None
+
+    def reset(self, random: np.random.Generator, options: Mapping[str, Any] | None) -> Outcome:
+        """The traffic is drawn from `random`, unless `options` names a `traffic_seed`."""
+        options = options or {}
+        drawn = episode_seed(int(random.integers(2**62)), 0, evaluation=self._evaluation)
+        seed = int(options.get("traffic_seed", drawn))
+        output = Path(options["sumo_output"]) if "sumo_output" in options else None
+        self.latest = None
+        step = self.environment.reset(seed, evaluation=self._evaluation, output=output)
+        return self._advance(step, {"traffic_seed": seed})
+
+    def step(self, actions: Sequence[Any]) -> Outcome:
+        if self.latest is None or self.latest.step.last:
+            raise ResetNeeded("No episode is under way. Call reset() first.")
+        counts = self.action_counts
+        if len(actions) != len(counts) or not all(a in range(n) for a, n in zip(actions, counts, strict=True)):
+            raise InvalidAction(f"{actions}: should be one whole number for each signal, below {counts}")
+        step = self.environment.step(np.array(actions, dtype=int))
+        return self._advance(step, self.environment.finish() if step.last else {})
+
+    def _advance(self, step: Step, info: dict[str, Any]) -> Outcome:
+        self._stacks.push(step)
+        observations = self._stacks.tensors()[0].numpy().copy()  # wrappers may change it in place
+        masks = [legal[:count].astype(np.int8) for legal, count in zip(step.legal, self.action_counts, strict=True)]
+        self.latest = Outcome(observations, masks, step, info)
+        return self.latest
+
+
+def box(shape: tuple[int, ...]) -> spaces.Box:
+    """An abstraction declares no bounds."""
+    return spaces.Box(-_LARGEST, _LARGEST, shape, np.float32)
