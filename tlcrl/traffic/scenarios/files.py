@@ -35,13 +35,18 @@ _TRAVELLERS = ("vehicle", "trip", "person", "container")
 _FLOWS = ("flow", "personFlow", "containerFlow")
 # SUMO splits paths at commas, expands ${...} and %20, and reads accents according to the locale.
 _PLAIN_PATH = re.compile(r"[\w/.+-]+", re.ASCII)
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+):(\d+(?:\.\d*)?)|(\d+\.?\d*(?:[eE][+-]?\d+)?)")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+):(\d+(?:\.\d*)?)|\+?((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?)")
 
 
 def seconds(time: str) -> float | None:
     """A time as SUMO writes it: seconds, h:m:s or d:h:m:s. None for anything else, such as -1 or `triggered`."""
     match = _CLOCK.fullmatch(time.strip())
     return match and sum(float(n or 0) * unit for n, unit in zip(match.groups(), (86400, 3600, 60, 1, 1), strict=True))
+
+
+def clock(time: float) -> str:
+    minutes, second = divmod(int(time), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{second:02}"
 
 
 def read_xml(path: Path, handler: xml.sax.ContentHandler) -> None:

@@ -82,8 +82,8 @@ class Sumo(Scenario):
         return {key: tuple(paths) for key, paths in behind.items()}
 
     def title(self) -> str | None:
-        named = self.sumocfg or self.net_file
-        return named and re.sub(r"(\.sumocfg|\.sumo\.cfg|\.cfg|\.net)?(\.xml)?(\.gz)?$", "", named.name, count=1)
+        name = (self.sumocfg or self.net_file or Path()).name
+        return re.sub(r"(\.sumocfg|\.sumo\.cfg|\.cfg|\.net)?(\.xml)?(\.gz)?$", "", name, count=1)
 
     def holds_out_demand(self) -> bool:
         training, evaluation = (

@@ -98,7 +98,7 @@ class _Reader(xml.sax.ContentHandler):
         self._text = ""
 
     def _set(self, name: str, value: str) -> None:
-        if value:
+        if value and name != "osg-view":  # only builds of sumo-gui with 3D know this one
             if name not in _known_options():
                 raise UserError(f"{self._path} is not a usable SUMO configuration: SUMO has no option '{name}'")
             self.values[name] = os.path.expandvars(value)

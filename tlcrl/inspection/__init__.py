@@ -1,0 +1,1 @@
+"""Looking at scenarios and runs: the `scenario` and `replay` commands."""
