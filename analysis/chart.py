@@ -42,7 +42,7 @@ class Series:
     x_label: str = ""
     y_label: str = ""
     colour: Colour
-    line: Literal["solid", "dashed", "dotted", "dashdot"] = "solid"
+    line: Annotated[str, Field(pattern="^(solid|dashed|dotted|dashdot)$")] = "solid"
     points: pd.DataFrame  # x, mean, low, high
 
 
@@ -58,7 +58,7 @@ class Chart:
 
     def write(self, path: Path) -> None:
         """To keep the file small, the first row of a series alone has its look, and that of the file the layout."""
-        blocks = []
+        blocks: list[pd.DataFrame] = []
         for series in self.series:
             about = {key: value for key, value in vars(series).items() if key != "points"}
             every_row = {key: about.pop(key) for key in ("metric", "panel", "label", "seeds")}

@@ -6,7 +6,7 @@ import numpy as np
 
 from tlcrl.analysis import metrics
 from tlcrl.analysis.chart import Chart, Layout, Series, points
-from tlcrl.analysis.grouping import Pool, Scene, axis_for, kind_for, panel_of, pool_notes
+from tlcrl.analysis.grouping import Pool, Scene, axis_for, kind_for, panel_of, pool_notes, traces_of
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.records import Trace
 from tlcrl.analysis.spec import Spec
@@ -19,10 +19,7 @@ _ROWS = {"eval": "Evaluations", "train": "Training episodes"}
 def curves(scene: Scene, pools: list[Pool], spec: Spec, palette: Palette) -> Chart | None:
     axis = "env_step" if spec.source_cost else axis_for(scene.runs, spec.x)
     kinds = {metric: kind_for(scene.runs, metric, spec.rows) for metric in spec.metric}
-    traces = {
-        metric: {pool: found for pool in pools if (found := pool.traces(kind, metric, axis))}
-        for metric, kind in kinds.items()
-    }
+    traces = {metric: traces_of(pools, kind, metric, axis) for metric, kind in kinds.items()}
     traces = {metric: found for metric, found in traces.items() if found}
     if not traces:
         return None
@@ -37,18 +34,21 @@ def curves(scene: Scene, pools: list[Pool], spec: Spec, palette: Palette) -> Cha
 
     series = []
     for metric, found in traces.items():
+        reach = max(x[-1] for each in found.values() for x, _ in each)
         extremes = [pool for pool in _best_first(found, metric) if pool.learns and pool in pools]
         for panel, members, band in _panels([pool for pool in pools if pool in found], extremes, spec):
             for pool in members:
                 costs = [run.source_cost * spec.source_cost for run in pool.runs]
                 x, sample = align([(x + cost, y) for (x, y), cost in zip(found[pool], costs, strict=True)], spec.smooth)
+                if len(x) == 1 and not pool.learns and reach > x[0]:  # one evaluation says all: draw it as a level
+                    x, sample = np.array([x[0], reach]), sample.repeat(2, axis=1)
                 series.append(
                     Series(
                         metric=metric,
                         panel=panel,
                         label=pool.label,
                         seeds=len(sample),
-                        x_label=metrics.title(axis) + (", with the source's" if spec.source_cost else ""),
+                        x_label=metrics.title(axis) + (", source included" if spec.source_cost else ""),
                         y_label=metrics.title(metric),
                         colour=looks[pool.label][0],
                         line=looks[pool.label][1],

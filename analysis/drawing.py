@@ -10,12 +10,14 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from tlcrl.analysis.chart import Chart, Layout, Series
-from tlcrl.analysis.grouping import gather
+from tlcrl.analysis.labels import gather
+from tlcrl.analysis.tables import rounded
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -38,7 +40,7 @@ _STYLE: dict[Any, Any] = {
     "text.usetex": False,
 }
 _LETTER, _LINE = 0.06, 0.135  # inches that a character and a line of small text take
-_LEFT, _RIGHT, _BELOW = 0.66, 0.14, 0.42  # inches around a pair of axes
+_LEFT, _RIGHT, _BELOW = 0.7, 0.18, 0.42  # inches around a pair of axes
 _WIDE_RANGE = 10  # values that span this factor get a logarithmic axis
 
 
@@ -68,7 +70,7 @@ def compose(chart: Chart) -> Figure:
     total = _height(title) + 0.06 + math.ceil(len(panels) / columns) * (above + height + _BELOW) + footer
 
     figure = Figure(figsize=(layout.width, total))
-    figure.text(0.5, 1 - 0.05 / total, title, ha="center", va="top", fontsize=9, fontweight="bold")
+    figure.text(0.5, 1 - 0.07 / total, title, ha="center", va="top", fontsize=9, fontweight="bold")
     figure.text(0.5, 0.04 / total, caption, ha="center", va="bottom", fontsize=6.5, color="#444444")
     if legend:
         anchor = (0.5, footer / total)
@@ -105,7 +107,7 @@ def _curves(axes: Axes, panel: Sequence[Series]) -> None:
             axes.fill_between(x, low, high, color=series.colour, alpha=0.16, linewidth=0)
     axes.margins(x=0.02)
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    axes.xaxis.set_major_formatter(FuncFormatter(_tick))
+    _number_ticks(axes.xaxis)
 
 
 def _bars(axes: Axes, panel: Sequence[Series], room: float) -> None:
@@ -113,12 +115,19 @@ def _bars(axes: Axes, panel: Sequence[Series], room: float) -> None:
         mean, low, high = series.points[["mean", "low", "high"]].to_numpy(float)[0]
         axes.barh(place, mean, height=0.65, color=series.colour, alpha=0.8 if series.line == "solid" else 0.4)
         axes.hlines(place, low, high, color="black", linewidth=0.9)
+        axes.annotate(
+            rounded(mean), (1, place), xycoords=("axes fraction", "data"), ha="right", va="center", fontsize=7
+        )
+    axes.margins(x=0.15)
     axes.set_yticks(range(len(panel)), [_wrapped(series.label, room - 0.1) for series in panel])
     axes.set_ylim(len(panel) - 0.4, -0.6)
     axes.grid(visible=False, axis="y")
-    axes.xaxis.set_major_formatter(FuncFormatter(_tick))
+    _number_ticks(axes.xaxis)
     if all(series.points["mean"].min() >= 0 for series in panel):
         axes.set_xlim(left=0)
+    else:
+        left, right = axes.get_xlim()
+        axes.set_xlim(right=right + 0.12 * (right - left))  # room for the numbers
 
 
 def _scatter(axes: Axes, panel: Sequence[Series]) -> None:
@@ -130,12 +139,13 @@ def _scatter(axes: Axes, panel: Sequence[Series]) -> None:
         axes.set_xticks(numbers, values, rotation=20 * (sum(map(len, values)) > 28))
         axes.set_xlim(-0.5, len(values) - 0.5)
     else:
-        if _spans_widely(numbers.to_numpy()) and numbers.min() > 0:
+        if numbers.min() > 0 and _spans_widely(numbers.to_numpy()):
             axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if numbers.max() < 100 * numbers.min() else (1,)))
             axes.xaxis.set_minor_locator(NullLocator())
         else:
             axes.locator_params(axis="x", nbins=4)
-        axes.xaxis.set_major_formatter(FuncFormatter(_tick))
+        _number_ticks(axes.xaxis)
     places = dict(zip(values, numbers, strict=True))
     for series in panel:
         x = [places[str(value)] for value in series.points["x"]]
@@ -165,7 +175,7 @@ def _scale(axes: Axes, alike: Sequence[Series], layout: Layout) -> None:
         axes.set_yticks([tick for tick in ticks if low <= tick <= high and abs(tick) > np.abs(means).min() / 100])
         axes.yaxis.set_minor_locator(NullLocator())
     axes.set_ylim(low, high)
-    axes.yaxis.set_major_formatter(FuncFormatter(_tick))
+    _number_ticks(axes.yaxis)
 
 
 def _legend_entries(chart: Chart) -> tuple[dict[str, Line2D], int]:
@@ -177,7 +187,7 @@ def _legend_entries(chart: Chart) -> tuple[dict[str, Line2D], int]:
         seeds = "/".join(dict.fromkeys(str(series.seeds) for series in alike))
         text = _wrapped(alike[0].label + (f" (n={seeds})" if uneven else ""), chart.layout.width - 0.6)
         entries[text] = Line2D([], [], color=alike[0].colour, linestyle=alike[0].line)
-    widest = 0.45 + _LETTER * max(len(line) for text in entries for line in text.split("\n"))
+    widest = 0.4 + 0.92 * _LETTER * max(len(line) for text in entries for line in text.split("\n"))
     rows = math.ceil(len(entries) / max(1, int(chart.layout.width / widest)))
     return entries, math.ceil(len(entries) / rows)
 
@@ -186,11 +196,15 @@ def _spans_widely(values: np.ndarray) -> bool:
     return np.abs(values).max() >= _WIDE_RANGE * np.abs(values).min()
 
 
-def _tick(value: float, _position: int | None = None) -> str:
-    size, unit = next(((size, unit) for size, unit in ((1e6, "M"), (1e3, "k")) if abs(value) >= size), (1, ""))
-    if abs(value) < 1e4 and value % 500:
-        size, unit = 1, ""
-    return f"{round(value / size, 12):zg}{unit}".replace("-", "−")
+def _number_ticks(axis: Axis) -> None:
+    """Plain numbers, in thousands or millions where the whole axis calls for it."""
+
+    def text(value: float, _position: int) -> str:
+        largest = np.abs(axis.get_view_interval()).max() if axis.get_scale() == "linear" else abs(value) / 5
+        size, unit = next(((size, unit) for size, unit in ((1e6, "M"), (1e3, "k")) if largest >= 20 * size), (1, ""))
+        return f"{round(value / size, 12):z,.8g}{unit if value else ''}".replace("-", "−")
+
+    axis.set_major_formatter(FuncFormatter(text))
 
 
 def _wrapped(text: str, inches: float) -> str:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from tlcrl.analysis import metrics
 from tlcrl.analysis.chart import Chart, Layout, Series, points
-from tlcrl.analysis.grouping import Pool, Scene, code_notes, gather
-from tlcrl.analysis.labels import brief
+from tlcrl.analysis.grouping import Pool, Scene, code_notes
+from tlcrl.analysis.labels import brief, gather
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.records import Run
 from tlcrl.analysis.scores import full_label

@@ -1,18 +1,17 @@
 """Which runs may share an axis, and which may be averaged."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 
 from tlcrl.analysis import metrics
-from tlcrl.analysis.labels import Keys, describe, name_apart, natural_order, slug
+from tlcrl.analysis.labels import Keys, describe, gather, name_apart, natural_order, slug
 from tlcrl.analysis.records import Run, Trace, digest
 from tlcrl.analysis.spec import Spec
 
-_T = TypeVar("_T")
 # What a controller sees and how often it decides. These change what a reward counts, but not the traffic.
 _VIEW = ("env.box", "env.cell", "env.sight", "env.decision_interval")
 
@@ -51,13 +50,6 @@ class Pool:
         return traces if all(len(x) for x, _ in traces) else []
 
 
-def gather(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
-    groups: dict[Hashable, list[_T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return list(groups.values())
-
-
 def conditions(run: Run, measured: Sequence[str]) -> Keys:
     """The settings in which runs must agree for these metrics to be comparable."""
     rewarded = any(map(metrics.depends_on_reward, measured))
@@ -88,25 +80,20 @@ def split_pools(runs: Sequence[Run], spec: Spec) -> list[Pool]:
     """In the spec's order and under its labels. Keys that set panels apart stay out of the labels."""
     groups = gather(runs, lambda run: (run.record["group"], run.code))
     groups.sort(key=lambda group: natural_order(group[0].settings))
-    shown = [
-        {key: value for key, value in group[0].settings.items() if key not in spec.panels}
-        | {"code": group[0].code, "source.group": (group[0].record["source"] or {}).get("group")}
-        for group in groups
-    ]
-    # A line that appears in several panels has one name; settings that match only by chance do not.
-    lines = [digest(keys | {"source.group": None}) for keys in shown]
-    places = [(line, panel_of(group[0], spec)) for line, group in zip(lines, groups, strict=True)]
-    if len(set(places)) < len(places):
-        lines = [digest([keys, index]) for index, keys in enumerate(shown)]
-    distinct = dict(zip(lines, shown, strict=True))
+    lines = _lines([group[0] for group in groups], spec)
+    distinct = {digest(line): line for line in lines}
     names = dict(zip(distinct, name_apart(list(distinct.values()), spec.group_by), strict=True))
 
     def place(name: str) -> int:
         listed = [spec.order.index(text) for text in (name, spec.labels.get(name)) if text in spec.order]
         return min(listed, default=len(spec.order))
 
-    named = sorted(zip((names[line] for line in lines), groups, strict=True), key=lambda pair: place(pair[0]))
+    named = sorted(zip((names[digest(line)] for line in lines), groups, strict=True), key=lambda pair: place(pair[0]))
     return [_level(group, spec.labels.get(name, name)) for name, group in named]
+
+
+def traces_of(pools: Sequence[Pool], kind: str, metric: str, axis: str) -> dict[Pool, list[Trace]]:
+    return {pool: found for pool in pools if (found := pool.traces(kind, metric, axis))}
 
 
 def panel_of(run: Run, spec: Spec) -> str:
@@ -143,16 +130,24 @@ def code_notes(pools: Sequence[Pool]) -> list[str]:
     return notes
 
 
+def _lines(runs: Sequence[Run], spec: Spec) -> list[Keys]:
+    """What each pool is named by. Pools in different panels that are otherwise alike are one line."""
+    incidental = {*spec.panels, *(f"source.{key}" for key in spec.panels), "policy_every", "source.group"}
+    full = [{**run.settings, "code": run.code} for run in runs]
+    short = [{key: value for key, value in keys.items() if key not in incidental} for keys in full]
+    places = [(digest(keys), panel_of(run, spec)) for keys, run in zip(short, runs, strict=True)]
+    crowd = Counter(places)
+    return [full[index] if crowd[place] > 1 else short[index] for index, place in enumerate(places)]
+
+
 def _level(runs: list[Run], label: str) -> Pool:
     """Keep the same runs behind every point of the mean: leave out those that lag, and cut the rest to one length."""
     axis = axis_for(runs)
     progress = {run: run.progress(axis) for run in runs}
     needed = min((progress[run] for run in runs if run.finished), default=max(progress.values()) / 2)
     kept = [run for run in runs if progress[run] >= needed]
-    notes = []
-    for state, lagging in (("failed", True), ("unfinished", False)):
-        if count := sum((run.status["state"] == "failed") == lagging for run in runs if run not in kept):
-            notes.append(f"{count} {state} run{'s' * (count > 1)} left out")
+    lagging = Counter("failed" if run.status["state"] == "failed" else "unfinished" for run in runs if run not in kept)
+    notes = [f"{count} {state} run{'s' * (count > 1)} left out" for state, count in lagging.items()]
     if not all(run.finished for run in kept) or len({run.budget for run in kept}) > 1:
         end = min(progress[run] for run in kept)
         reason = "budgets differ" if all(run.finished for run in kept) else "unfinished"

@@ -13,7 +13,9 @@ from tlcrl.analysis.tables import Table
 
 def hyperparameters(pools: list[Pool], spec: Spec) -> Table:
     settings = {
-        full_label(pool, spec): {key: value for key, value in pool.settings.items() if not key.endswith("_target_")}
+        full_label(pool, spec): {
+            key: value for key, value in pool.settings.items() if not key.endswith(("_target_", ".group"))
+        }
         | dict(zip(("episodes", "steps"), pool.runs[0].budget, strict=True))
         | {"seeds": len(pool.runs)}
         for pool in pools

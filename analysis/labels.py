@@ -2,43 +2,58 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
+import numpy as np
+
+_T = TypeVar("_T")
 Keys = Mapping[str, Any]  # flat settings
 
 _LEADING = (
     "env.name", "agent.name", "abstraction.name", "heads", "prior", "exploration.name", "reward.name", "source.step",
-    "source.abstraction.name",
+    "source.abstraction.name", "source.scenario",
 )  # fmt: skip
 # These follow from other keys or mean little to a reader, so they are named only when nothing else differs.
 _TRAILING = ("network.name", "policy_every", "eval.every", "eval.episodes", "code")
+_LAST_RESORT = ("code", "source.group")
+_AGENT = ("agent.name", "heads", "prior")
 _FEW = 4  # up to this many differing keys are all named
+_MOST_SWEPT = 6
 
 
 def name_apart(settings: Sequence[Keys], wanted: Sequence[str] = ()) -> list[str]:
-    """A distinct label for each entry, made from the `wanted` keys or else from those that differ."""
+    """A distinct label for each entry, from the `wanted` keys or the telling ones, and more only where needed."""
     keys = sorted({key for entry in settings for key in entry}, key=prominence)
-    if not wanted:
-        differing = [key for key in differing_keys(settings) if not _is_minor(key)]
-        if len(differing) > _FEW:  # presets differ in many keys, and their names say it all
-            differing = [key for key in differing if key in _LEADING]
-        if not differing or "heads" in differing or "prior" in differing or "agent.name" in differing:
-            differing += [key for key in ("agent.name", "heads", "prior") if key in keys]
-        wanted = sorted(set(differing), key=prominence)
-    shown = list(wanted)
-    seen = [tuple(repr(entry.get(key)) for key in shown) for entry in settings]
+    plain = [_without_idle_keys(entry) for entry in settings]
+    wanted = wanted or _telling_keys(plain)
+    shown = [[key for key in wanted if key in entry] for entry in plain]
+    everyone = range(len(settings))
+    alike = gather(everyone, lambda index: tuple((key, repr(settings[index][key])) for key in shown[index]))
     for key in keys:
-        finer = [(*values, repr(entry.get(key))) for values, entry in zip(seen, settings, strict=True)]
-        if len(set(finer)) > len(set(seen)):
-            shown, seen = [*shown, key], finer
-    labels = [describe(entry, shown, keys) or str(entry.get("agent.name", "")) for entry in settings]
+        values = [repr(entry.get(key)) for entry in settings]
+        finer = [gather(indices, values.__getitem__) for indices in alike]
+        for index in (index for parts in finer if len(parts) > 1 for part in parts for index in part):
+            if settings[index].get(key) is not None or not is_minor(key):
+                shown[index].append(key)
+        alike = [part for parts in finer for part in parts]
+    labels = [
+        describe(settings[index], shown[index], keys) or settings[index].get("agent.name", "") for index in everyone
+    ]
     counts, numbers = Counter(labels), Counter[str]()
     for index, label in enumerate(labels):
         if counts[label] > 1:  # values that round alike
             numbers[label] += 1
             labels[index] = f"{label} #{numbers[label]}"
     return labels
+
+
+def gather(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+    """Items with the same key together, in the order in which they came."""
+    groups: dict[Hashable, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
 
 
 def describe(settings: Keys, shown: Sequence[str], all_keys: Sequence[str] = ()) -> str:
@@ -65,7 +80,7 @@ def differing_keys(settings: Sequence[Keys]) -> list[str]:
 def prominence(key: str) -> tuple[int, str]:
     if key in _LEADING:
         return _LEADING.index(key), key
-    return len(_LEADING) + _is_minor(key) + (key == "code"), key
+    return len(_LEADING) + is_minor(key) + (key in _LAST_RESORT), key
 
 
 def natural_order(settings: Keys) -> tuple[Any, ...]:
@@ -82,11 +97,8 @@ def sortable(value: Any) -> tuple[int, float, str]:
 
 def brief(value: Any) -> str:
     if isinstance(value, float):
-        return (
-            f"{value:.2e}".replace("0e", "e").replace(".0e", "e").replace("e-0", "e-")
-            if 0 < value < 0.01
-            else f"{value:.4g}"
-        )
+        is_small = 0 < abs(value) < 0.01
+        return np.format_float_scientific(value, 3, trim="-", exp_digits=1) if is_small else f"{value:.4g}"
     if isinstance(value, list):
         return "[" + ",".join(map(brief, value)) + "]"
     return str(value)
@@ -97,8 +109,27 @@ def slug(text: str) -> str:
     return re.sub(r"\W+", "_", text)[:40]
 
 
-def _is_minor(key: str) -> bool:
+def is_minor(key: str) -> bool:
     return key in _TRAILING or key.endswith("_target_") or (key.startswith("source.") and key not in _LEADING)
+
+
+def _telling_keys(settings: Sequence[Keys]) -> list[str]:
+    differing = [key for key in differing_keys(settings) if not is_minor(key)]
+    if len(differing) > _FEW:  # presets differ in many keys, and their names say it all
+        presets = gather(settings, lambda entry: tuple(entry.get(key) for key in _LEADING if key.endswith(".name")))
+        swept = {
+            key for preset in presets for key in differing_keys(preset) if key not in _LEADING and not is_minor(key)
+        }
+        differing = [key for key in differing if key in _LEADING or (key in swept and len(swept) <= _MOST_SWEPT)]
+    if not differing or any(key in differing for key in _AGENT):
+        differing += _AGENT
+    return sorted(set(differing), key=prominence)
+
+
+def _without_idle_keys(settings: Keys) -> Keys:
+    """An agent that does not learn acts the same under any reward."""
+    is_baseline = "agent.name" in settings and "heads" not in settings
+    return {key: value for key, value in settings.items() if not (is_baseline and key.startswith("reward."))}
 
 
 def _phrase(key: str, name: str, value: Any) -> str:
@@ -113,7 +144,7 @@ def _phrase(key: str, name: str, value: Any) -> str:
             return f"source at {value // 1000}k steps" if value and value % 1000 == 0 else f"source at {value} steps"
         case "source.step", _:
             return f"source at {value}"
-        case "source.abstraction.name", _:
+        case (("source.abstraction.name" | "source.scenario"), _):
             return f"from {value}"
         case "code", _:
             return f"code {value}"

@@ -30,28 +30,31 @@ class Palette:
 
     def looks(self, pools: Sequence[Pool], chosen: Mapping[str, str]) -> dict[str, Look]:
         """A look for each label of one figure; no two are alike while there are looks left."""
+        given = self._given.setdefault(pools[0].runs[0].record["scenario"], {})
         looks: dict[str, Look] = {}
-        for pool in sorted(pools, key=lambda pool: _group(pool) not in self._given):
+        for pool in sorted(pools, key=lambda pool: _group(pool) not in given):
             if pool.label not in looks:
-                wishes = _wishes(pool)
-                if _group(pool) in self._given:
-                    wishes.insert(0, tuple(self._given[_group(pool)]))
+                wishes = _wishes(pool, {colour for colour, _ in given.values()})
+                if _group(pool) in given:
+                    wishes.insert(0, tuple(given[_group(pool)]))
                 looks[pool.label] = next((look for look in wishes if look not in looks.values()), wishes[0])
-            self._given.setdefault(_group(pool), looks[pool.label])
+            given.setdefault(_group(pool), list(looks[pool.label]))
         return {label: (chosen.get(label, colour), line) for label, (colour, line) in looks.items()}
 
     def save(self) -> None:
-        write_json(self._file, dict(sorted(self._given.items())), durable=False)
+        write_json(self._file, self._given, durable=False)
 
 
 def _group(pool: Pool) -> str:
     return pool.runs[0].record["group"]
 
 
-def _wishes(pool: Pool) -> list[Look]:
+def _wishes(pool: Pool, taken: set[str]) -> list[Look]:
     if pool.learns:
         usual = COLOURS[_BY_HEADS_AND_PRIOR.get((pool.settings["heads"], pool.settings["prior"]), 6)]
-        return [(usual, "solid"), *((colour, line) for line in ("solid", "dashed") for colour in COLOURS)]
+        # Lines of one scenario may meet in a later figure, so colours that none of them has come first.
+        colours = sorted((usual, *COLOURS), key=taken.__contains__)
+        return [(colour, line) for line in ("solid", "dashed") for colour in colours]
     name = pool.settings["agent.name"]
     place = _BASELINES.index(name) if name in _BASELINES else zlib.crc32(name.encode()) % len(_BASELINE_LOOKS)
     return [_BASELINE_LOOKS[place], *((colour, "dashed") for colour in COLOURS)]

@@ -21,7 +21,7 @@ from tlcrl.analysis import metrics, statistics
 from tlcrl.analysis.chart import Chart, Layout, Series, points
 from tlcrl.analysis.figures import Source, save
 from tlcrl.analysis.grouping import Pool, Scene, axis_for, pool_notes, split_pools, split_scenes
-from tlcrl.analysis.labels import brief, differing_keys, slug, sortable
+from tlcrl.analysis.labels import brief, differing_keys, is_minor, slug, sortable
 from tlcrl.analysis.overrides import overrides_of
 from tlcrl.analysis.palette import COLOURS
 from tlcrl.analysis.records import read_runs
@@ -87,7 +87,7 @@ def _rank(scene: Scene, arguments: Arguments) -> tuple[Ranking, list[str]]:
 
 
 def _report(scene: Scene, ranking: Ranking, notes: list[str], arguments: Arguments) -> None:
-    keys = [key for key in differing_keys([pool.settings for pool in ranking]) if not key.endswith("_target_")]
+    keys = [key for key in differing_keys([pool.settings for pool in ranking]) if not is_minor(key)]
     numbers = pd.DataFrame(
         {"rank": place, "label": pool.label, "seeds": len(sample), arguments.metric: sample.mean()}
         | {"ci95": float(statistics.half_width(sample))}

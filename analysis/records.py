@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tlcrl.analysis.labels import Keys, name_apart
+from tlcrl.analysis.labels import name_apart
 from tlcrl.errors import UserError
 from tlcrl.runs.folder import Row, RunFolder, find_runs, read_rows
 
@@ -25,7 +25,7 @@ class Run:
     record: dict[str, Any]
     status: dict[str, Any]
     studies: list[str]
-    settings: Keys  # the source's appear under `source.`
+    settings: dict[str, Any]  # the source's appear under `source.`
     code: str  # a digest of the training code; empty where the user has accepted all changes
     rows: pd.DataFrame
     tests: list[Row]
@@ -110,7 +110,8 @@ def tidy(runs: Sequence[Run]) -> pd.DataFrame:
     ]
     owners = np.repeat([index for index, _ in rows], [len(frame) for _, frame in rows])
     logged = pd.concat([frame for _, frame in rows], ignore_index=True)
-    return logged.join(about.iloc[owners].reset_index(drop=True), rsuffix="_of_run")
+    about = about.iloc[owners].reset_index(drop=True)
+    return logged.merge(about, left_index=True, right_index=True, suffixes=("", "_of_run"))
 
 
 def digest(content: Any) -> str:
@@ -123,6 +124,7 @@ def _read(folder: RunFolder, accept_changes: bool) -> Run:
     if source := record["source"]:
         # Each seed's source ends at another step, so a final policy goes by its budget.
         settings["source.step"] = source["final"] or source["step"]
+        settings |= {"source.group": source["group"], "source.scenario": source["name"].partition("-")[0]}
         settings |= {f"source.{key}": value for key, value in source["settings"].items()}
     elif "heads" in settings:
         settings["source.step"] = None

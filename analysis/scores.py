@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from tlcrl.analysis import metrics, statistics
-from tlcrl.analysis.grouping import Pool, Scene, axis_for, kind_for, panel_of, pool_notes
+from tlcrl.analysis.grouping import Pool, Scene, axis_for, kind_for, panel_of, pool_notes, traces_of
 from tlcrl.analysis.spec import Spec, matches
 from tlcrl.analysis.tables import Table, rounded, whole, with_margin
 from tlcrl.errors import UserError
+
+_UNITS = {"episode": "episodes", "env_step": "steps", "updates": "updates"}
 
 
 def scores(scene: Scene, pools: list[Pool], spec: Spec) -> Table | None:
@@ -30,7 +32,7 @@ def full_label(pool: Pool, spec: Spec) -> str:
 
 def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict[str, Any]]:
     axis, kind, sign = axis_for(scene.runs, spec.x), kind_for(scene.runs, metric, spec.rows), metrics.direction(metric)
-    traces = {pool: found for pool in pools if (found := pool.traces(kind, metric, axis))}
+    traces = traces_of(pools, kind, metric, axis)
     finals = {pool: statistics.final_scores(found, spec.last) for pool, found in traces.items()}
     chosen = [pool for pool in traces if spec.baseline and matches(pool.runs[0], spec.baseline)]
     learners = [pool for pool in traces if pool.learns]
@@ -87,7 +89,7 @@ def _in_words(row: dict[str, Any], several_metrics: bool) -> dict[str, Any]:
         "Seeds": row["seeds"],
         "Final" if several_metrics else f"Final {row['metric']}": with_margin(row["final"], row["final_ci95"]),
         "IQM": rounded(row["iqm"]) + interval,
-        f"Speed ({row['axis'].removeprefix('env_')}s)".replace("ss)", "s)"): whole(row["learning_speed"]),
+        f"Speed ({_UNITS[row['axis']]})": whole(row["learning_speed"]),
         "Stability": rounded(row["stability"]),
     }
     for other, chance in (("baseline", "p_improvement"), ("best_non_learner", "p_beats_non_learner")):

@@ -74,6 +74,10 @@ class Spec:
     baseline: Filter = field(default_factory=dict)
     threshold: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.y_limits and self.y_limits[0] >= self.y_limits[1]:
+            raise ValueError("y_limits: should be [low, high]")
+
 
 def read_specs(path: Path) -> list[Spec]:
     """A YAML file with one spec, named after the file unless it says otherwise, or a list of them."""

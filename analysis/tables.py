@@ -13,7 +13,7 @@ _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
-    | {"±": r"$\pm$", "−": "$-$", "–": "--", "≥": r"$\geq$"}
+    | {"±": r"$\pm$", "−": "$-$", "–": "--", "Δ": r"$\Delta$"}
 )
 
 
@@ -79,6 +79,8 @@ def with_margin(value: float, margin: float) -> str:
     if not math.isfinite(value + margin):
         return rounded(value)
     size = max(abs(value), margin)
+    if size >= 1e6:
+        return f"({with_margin(value / 1e6, margin / 1e6)})M"
     return f"{rounded(value, size)} ± {rounded(margin, size)}"
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tlcrl.analysis import metrics, statistics
-from tlcrl.analysis.grouping import Pool, Scene, gather, kind_for, pool_notes
+from tlcrl.analysis.grouping import Pool, Scene, kind_for, pool_notes
+from tlcrl.analysis.labels import gather
 from tlcrl.analysis.records import Trace
 from tlcrl.analysis.scores import full_label
 from tlcrl.analysis.spec import Spec, matches
@@ -37,6 +38,7 @@ def transfer(scene: Scene, pools: list[Pool], spec: Spec) -> Table | None:
                 rows += [about | {"source_cost": "with" if counted else "without"} | row for row in measures]
     if not rows:
         return None
+    rows.sort(key=lambda row: (spec.metric.index(row["metric"]), row["source_cost"] == "with"))
     lines = gather(rows, lambda row: (row["metric"], row["label"], row["source_cost"]))
     return Table(pd.DataFrame(rows), pd.DataFrame(map(_in_words, lines)), notes)
 
@@ -96,7 +98,7 @@ def _compare(
     at_start = each(scratch, lambda x, y: np.interp(np.mean(costs), x, y))
     yield _row("jumpstart", np.array([y[0] for _, y in shifted]), at_start)
     yield _row("asymptotic_performance", each(shifted, late), each(scratch, late))
-    yield _row("total_reward", each(shifted, total), each(scratch, total))
+    yield _row("total_reward", each(shifted, total), each(scratch, total)) | {"from_step": start, "to_step": end}
 
 
 def _row(measure: str, own: np.ndarray, other: np.ndarray) -> dict[str, Any]:
@@ -117,5 +119,6 @@ def _in_words(rows: list[dict[str, Any]]) -> dict[str, str]:
     words = {"Target": rows[0]["label"], "Metric": rows[0]["metric"], "Source cost": rows[0]["source_cost"]}
     for row in rows:
         missed = f" ({row['missed']} of {row['seeds']} never)" if row.get("missed") else ""
-        words[metrics.title(row["measure"])] = with_margin(row["difference"], row["difference_ci95"]) + missed
+        heading = "Jumpstart" if row["measure"] == "jumpstart" else "Δ " + row["measure"].replace("_", " ")
+        words[heading] = with_margin(row["difference"], row["difference_ci95"]) + missed
     return words

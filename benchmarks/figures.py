@@ -28,7 +28,7 @@ _OTHER_COLUMNS = (
 )  # fmt: skip
 
 
-def write_run(root: Path, settings: Mapping[str, Any], seed: int, rows: Sequence[Row], **record: Any) -> RunFolder:
+def write_run(root: Path, settings: Mapping[str, Any], seed: int, rows: Sequence[Row], /, **record: Any) -> RunFolder:
     """A finished run's folder, as far as analysis reads it. `record` replaces entries of run.json."""
     source = record.get("source")
     origin = source and (source["group"], source["final"] or source["step"])

@@ -1,0 +1,77 @@
+import shlex
+
+import pytest
+
+from tlcrl.analysis import rank
+from tlcrl.composition import compose
+from tlcrl.errors import UserError
+from tlcrl.runs.identity import identify
+
+
+def add(sweep, command, values, seed=0, **options):
+    """A made-up curve under real settings."""
+    settings = compose(*shlex.split(command))
+    identity = identify(settings)
+    folder = sweep.add(values, seed, keys=identity.settings, settings=identity.settings, **options)
+    folder.write_config(settings.config)
+    return folder
+
+
+def ranked(sweep, *arguments):
+    assert rank.main([f"out={sweep.root}", *arguments]) == 0
+    (name,) = {file.stem.rsplit("-", 2)[0] for file in sweep.figures.glob("rank-*.csv")}
+    return sweep.table(name)
+
+
+@pytest.mark.parametrize("metric", ["return", "delay"])
+def test_settings_are_ordered_by_their_mean_over_seeds_and_not_by_a_lucky_one(sweep, metric):
+    for lr, finals in ((0.1, (-1, -99)), (0.01, (-20, -30)), (0.001, (-40, -40))):
+        for seed, final in enumerate(finals):
+            add(sweep, f"agent.lr={lr}", [-500, final], seed)
+    add(sweep, "agent.lr=0.5", [0, 0], status={"state": "running"})
+    sweep.add_test(add(sweep, "agent.lr=0.7", [-500, -80]), delay=0)  # test results must not steer tuning
+    assert list(ranked(sweep, f"metric={metric}")["agent.lr"]) == [0.01, 0.001, 0.1, 0.7]
+
+
+def test_the_average_rewards_fast_learning(sweep):
+    add(sweep, "agent.lr=0.1", [0, 8, 8])
+    add(sweep, "agent.lr=0.2", [0, 0, 9])
+    assert ranked(sweep, "last=1")["agent.lr"][0] == 0.2
+    assert ranked(sweep, "last=1", "by=average")["agent.lr"][0] == 0.1
+
+
+@pytest.mark.parametrize(
+    "winner",
+    [
+        "env=grid_heavy agent=bdqn heads=4 prior=true abstraction=queue agent.lr=2.5e-5 network.hidden=[8,8] steps=700",
+        "exploration=noisy reward=wait env.max_steps=null eval.every=2 traffic_seed=3",
+        "agent=constant agent.period=13",
+        "env=deep_sea env.size=6 agent=bdqn",
+    ],
+)
+def test_the_printed_overrides_train_the_winner_again(sweep, capsys, winner):
+    add(sweep, winner, [0, 1])
+    ranked(sweep)
+    printed = capsys.readouterr().out.partition("overrides:\n")[2]
+    again, original = compose(*shlex.split(printed)), compose(*winner.split())
+    assert identify(again).id == identify(original).id
+    assert (again.options.episodes, again.options.steps) == (original.options.episodes, original.options.steps)
+
+
+def test_sensitivity_has_a_panel_for_each_searched_key(drawn_sweep):
+    for step in range(6):
+        add(drawn_sweep, f"agent.lr={10.0**-step} agent.double={step % 2 == 0}", [0, -abs(step - 3)])
+    ranked(drawn_sweep)
+    table = drawn_sweep.table("sensitivity-return")
+    assert table.query("label == 'best'").set_index("panel")["x"].to_dict() == {
+        "agent.double": "False",
+        "agent.lr": "1e-3",
+    }
+    assert len(table.query("panel == 'agent.lr' and label == 'settings'")) == 6
+    assert drawn_sweep.files("sensitivity-return", "pdf")
+
+
+def test_ranking_without_evaluations_says_what_is_missing(sweep):
+    sweep.add([1, 2], kind="train")
+    with pytest.raises(UserError, match=r"eval\.every"):
+        ranked(sweep)
