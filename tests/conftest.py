@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 os.environ["WANDB_ERROR_REPORTING"] = "false"
+os.environ["WANDB_MODE"] = "disabled"
+os.environ["TLCRL_LAUNCHER"] = "local"  # never the developer's own cluster
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.pop("WANDB_API_KEY", None)
 

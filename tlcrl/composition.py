@@ -4,7 +4,7 @@ import copy
 import difflib
 import functools
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,13 +12,23 @@ import hydra
 import yaml
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from tlcrl.errors import UserError
 from tlcrl.launch.overrides import bare, read_overrides, single_values
 from tlcrl.settings import Config, Settings, flatten, resolve
 
 _OUR_FOLDER = Path(__file__).with_name("conf")
+_OF_ONE_NETWORK = (
+    "sumocfg",
+    "net_file",
+    "route_files",
+    "additional_files",
+    "eval_route_files",
+    "signals",
+    "begin",
+    "end",
+)
 
 
 def compose(*overrides: str, config_dir: Path | str | None = None) -> Settings:
@@ -27,6 +37,19 @@ def compose(*overrides: str, config_dir: Path | str | None = None) -> Settings:
     if absent:
         raise UserError("\n".join(no_such_key(key, config) for key in absent))
     return resolve(config)
+
+
+def override_env(env: Config, overrides: Sequence[str]) -> Config:
+    """A stored run's `env` block after overrides such as `env.scale=2`; `env=NAME` starts from that preset instead."""
+    values = single_values(read_overrides(overrides))
+    config = {"env": Composer().fill({"env": values.pop("env")})[0]["env"] if "env" in values else copy.deepcopy(env)}
+    if "env.sumocfg" in values or "env.net_file" in values:  # what belonged to the old network does not carry over
+        config["env"] |= {key: None for key in _OF_ONE_NETWORK if key in config["env"]}
+    if "env.route_files" in values and "eval_route_files" in config["env"]:  # or they would go unplayed
+        config["env"]["eval_route_files"] = None
+    if absent := [key for key, value in values.items() if not assign(config, key, value)]:
+        raise UserError("\n".join(no_such_key(key, config) for key in absent))
+    return config["env"]
 
 
 class Composer:
@@ -112,6 +135,8 @@ def plain(node: Any) -> Config:
     """An OmegaConf node as dictionaries, with its interpolations resolved."""
     try:
         return cast(Config, OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
+    except MissingMandatoryValue as error:
+        raise UserError(f"{error.full_key}: must be set") from error
     except OmegaConfBaseException as error:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 

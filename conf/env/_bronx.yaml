@@ -1,6 +1,6 @@
 # What the four Bronx scenarios share. Not a scenario itself.
 defaults:
-  - paper_timing
+  - _paper_timing
   - _self_
 
 max_steps: 2400 # trips depart for 1,800 s, and the streets then empty

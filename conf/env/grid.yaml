@@ -1,5 +1,5 @@
 defaults:
-  - paper_timing
+  - _paper_timing
   - _self_
 
 name: grid

@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - traffic@env
+  - _traffic@env
   - _self_
   - override /reward: delay
 

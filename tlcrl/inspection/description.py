@@ -16,7 +16,7 @@ from tlcrl.inspection.picture import MOST_DETAILED, draw_scenario
 from tlcrl.inspection.streets import Streets
 from tlcrl.runs.assembly import make_environment
 from tlcrl.traffic.environment import TrafficEnvironment
-from tlcrl.traffic.roads import Signal, _through_junction
+from tlcrl.traffic.roads import Signal, through_junction
 from tlcrl.traffic.scenarios.base import Scenario
 from tlcrl.traffic.scenarios.files import InputFile, clock
 from tlcrl.traffic.signals import Rules
@@ -87,7 +87,7 @@ def _paths(api: Any, signal: Signal, streets: Streets) -> list[list[np.ndarray]]
     def through(start: str, end: str, via: str) -> np.ndarray:
         if start.startswith(":"):  # from a kerb onto a crossing
             return streets.shapes[end]
-        inside = [streets.shapes[lane] for lane in _through_junction(api, via)]
+        inside = [streets.shapes[lane] for lane in through_junction(api, via)]
         return np.concatenate([streets.shapes[start][-1:], *inside, streets.shapes[end][:1]])
 
     return [[through(*way) for way in link] for link in api.trafficlight.getControlledLinks(signal.id)]

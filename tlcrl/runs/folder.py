@@ -29,6 +29,13 @@ def check_format(found: int, path: Path) -> None:
         raise UserError(f"{path} has format {found}, but this tlcrl reads format {FORMAT}. Upgrade tlcrl.")
 
 
+def encode(row: Row) -> bytes:
+    try:
+        return json.dumps(row, allow_nan=False, default=float).encode() + b"\n"
+    except ValueError:
+        raise UserError(f"An episode gave a measure that is NaN or infinite: {row}") from None
+
+
 def read_rows(path: Path) -> list[Row]:
     """The complete lines of a JSON-lines file; a job may be in the middle of writing the last."""
     if not path.exists():

@@ -1,6 +1,5 @@
 """Keeps metrics.jsonl and the checkpoints in step, so that no row is ever missing or doubled."""
 
-import json
 import logging
 import os
 import zlib
@@ -8,16 +7,9 @@ from typing import Any
 
 from tlcrl.errors import UserError
 from tlcrl.runs import archive
-from tlcrl.runs.folder import Row, RunFolder
+from tlcrl.runs.folder import Row, RunFolder, encode
 
 _log = logging.getLogger(__name__)
-
-
-def encode(row: Row) -> bytes:
-    try:
-        return json.dumps(row, allow_nan=False, default=float).encode() + b"\n"
-    except ValueError:
-        raise UserError(f"An episode gave a measure that is NaN or infinite: {row}") from None
 
 
 class Journal:

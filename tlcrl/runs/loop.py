@@ -27,6 +27,15 @@ def play(
     return env.finish()
 
 
+def play_through(env: Environment, controller: Controller, seed: int, output: Path | None = None) -> dict[str, float]:
+    steps = play(env, controller, seed, output)
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        return end.value
+
+
 def mean_of(episodes: list[dict[str, float]]) -> dict[str, float]:
     return {name: fmean(episode[name] for episode in episodes) for name in episodes[0]}
 

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import json
 import subprocess
 from importlib.metadata import version
 from pathlib import Path
@@ -40,11 +41,13 @@ def differences(old: dict[str, str], new: dict[str, str]) -> list[str]:
 
 @functools.cache
 def versions() -> dict[str, Any]:
-    commit = dirty = None
+    git: dict[str, Any] = {"commit": None, "dirty": None}
     if (_PACKAGE.parent / ".git").exists():
-        commit, dirty = _git("rev-parse", "HEAD"), bool(_git("status", "--porcelain"))
+        git = {"commit": _git("rev-parse", "HEAD"), "dirty": bool(_git("status", "--porcelain"))}
+    elif (noted := _PACKAGE.parent / "commit.json").exists():  # in the copy of the code that cluster jobs run
+        git = json.loads(noted.read_bytes())
     libraries = {"sumo": version("eclipse-sumo"), "torch": version("torch")}
-    return {"tlcrl": version("tlcrl"), "commit": commit, "dirty": dirty, **libraries}
+    return {"tlcrl": version("tlcrl"), **git, **libraries}
 
 
 @functools.cache

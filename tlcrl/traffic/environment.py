@@ -16,7 +16,7 @@ from tlcrl.traffic.abstractions import Abstraction
 from tlcrl.traffic.control import Control, Onlooker
 from tlcrl.traffic.rewards import Reward
 from tlcrl.traffic.roads import Roads, read_roads
-from tlcrl.traffic.scenarios.base import Scenario
+from tlcrl.traffic.scenarios.base import Scenario, Supervision
 from tlcrl.traffic.signals import Rules
 from tlcrl.traffic.simulator import Simulator
 from tlcrl.traffic.snapshot import Snapshot
@@ -25,7 +25,7 @@ from tlcrl.traffic.trips import measure_trips
 _GRIDLOCK = 900.0  # seconds of complete standstill that end an episode which has no other limit
 
 
-def read_scenario(api: Any, scenario: Scenario) -> tuple[Roads, Rules]:
+def read_scenario(api: Any, scenario: Supervision) -> tuple[Roads, Rules]:
     """The scenario's signals and timing rules in a running simulation."""
     roads = read_roads(api, scenario.signals, box=scenario.box, cell=scenario.cell, sight=scenario.sight)
     tick = api.simulation.getDeltaT()

@@ -199,7 +199,7 @@ def _movements(api: Any, links: Sequence[Any], program: Program, crossings: set[
                 links=tuple(members),
                 rights=rights,
                 incoming=_unique(incoming for incoming, _, _ in connections),
-                inside=_unique(lane for _, _, via in connections for lane in _through_junction(api, via)),
+                inside=_unique(lane for _, _, via in connections for lane in through_junction(api, via)),
                 exits=_unique(lane for _, outgoing, _ in connections for lane in _onward(api, outgoing)),
                 turns=_unique((api.lane.getEdgeID(start), api.lane.getEdgeID(end)) for start, end, _ in connections),
                 is_crossing=is_crossing,
@@ -208,7 +208,7 @@ def _movements(api: Any, links: Sequence[Any], program: Program, crossings: set[
     return tuple(movements)
 
 
-def _through_junction(api: Any, lane: str) -> Iterable[str]:
+def through_junction(api: Any, lane: str) -> Iterable[str]:
     while lane:
         yield lane
         lane = next((link[4] for link in api.lane.getLinks(lane)), "")

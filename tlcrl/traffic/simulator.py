@@ -33,7 +33,8 @@ class Simulator:
                 self._in_process.add(self)
                 self.api = libsumo
             else:
-                self.api = _connect([binary("sumo-gui" if gui else "sumo"), *options], self._log.with_suffix(".out"))
+                program = [binary("sumo-gui"), "--start", "--quit-on-end"] if gui else [binary("sumo")]
+                self.api = _connect([*program, *options], self._log.with_suffix(".out"))
         return self.api
 
     def stop(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from tlcrl.schema import Count, NonNegative, Positive, Whole, checked
 
@@ -28,8 +28,8 @@ class Layout:
 
 
 @checked
-class Scenario(ABC):
-    is_traffic: ClassVar[bool] = True
+class Supervision:
+    """Which signals are controlled, under which timing rules, and what they see."""
 
     signals: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...] | None, BeforeValidator(one_or_many)]
     decision_interval: Positive
@@ -37,12 +37,18 @@ class Scenario(ABC):
     all_red: NonNegative | None
     min_green: NonNegative
     max_red: Positive | None
+    box: Annotated[Count, Field(le=1000)]
+    cell: Positive
+    sight: Positive
+
+
+@checked
+class Scenario(Supervision, ABC):
+    is_traffic: ClassVar[bool] = True
+
     max_steps: Count | None
     warmup: Whole
     teleport: Positive | None
-    box: Count
-    cell: Positive
-    sight: Positive
     backend: Literal["libsumo", "traci"]
 
     @abstractmethod

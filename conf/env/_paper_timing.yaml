@@ -1,6 +1,6 @@
 # The signal timing of both papers. Not a scenario itself.
 defaults:
-  - traffic
+  - _traffic
   - _self_
 
 decision_interval: 1

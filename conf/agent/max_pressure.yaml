@@ -1,0 +1,6 @@
+name: max_pressure
+_target_: tlcrl.baselines.adaptive.MaxPressure
+distance: 50 # metres from the stop line within which vehicles count
+permissive: 0.7 # what a permissive green is worth beside a protected one
+hysteresis: 1 # vehicles by which another green must beat the current one
+downstream: 1 # the weight of the queue on a movement's exits

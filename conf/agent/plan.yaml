@@ -1,0 +1,2 @@
+name: plan
+_target_: tlcrl.baselines.programs.Plan
