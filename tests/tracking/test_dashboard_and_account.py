@@ -1,5 +1,6 @@
 import json
 
+import psutil
 import pytest
 
 from tests.tracking.folders import new_run, row, write
@@ -58,3 +59,12 @@ def test_diagnosis_of_a_bad_key_says_to_renew_it_and_does_not_show_it(server, mo
     monkeypatch.setenv("WANDB_API_KEY", key)
     ok, message = account.diagnose()
     assert not ok and "--relogin" in message and key not in message
+
+
+def test_disconnecting_ends_a_client_process_that_does_not_respond(server):
+    account.connect()
+    (core,) = (child for child in psutil.Process().children() if child.name() == "wandb-core")
+    core.suspend()
+    account.disconnect()
+    assert not core.is_running()
+    assert account.diagnose()[0]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+import psutil
 import wandb
 from wandb.sdk.lib import wbauth
 from wandb.sdk.lib.service.service_connection import WandbApiFailedError
@@ -16,6 +18,7 @@ if TYPE_CHECKING:  # offline runs do without this import, which is slow
     from wandb.apis.public import Run
 
 TIMEOUT = 20  # seconds that a command waits for each answer
+_FAREWELL = 1.0  # seconds that the client's own process gets to leave
 
 
 def is_logged_in() -> bool:
@@ -45,8 +48,12 @@ def connect(timeout: int = TIMEOUT) -> wandb.Api:
 
 def disconnect() -> None:
     """End the client's own process, which may be dead already. The next call to W&B starts another."""
+    # After a request has timed out, that process can miss the call to leave, and the client would wait for ever.
+    impatience = threading.Timer(_FAREWELL, _kill_client_process)
+    impatience.start()
     with suppress(Exception, SystemExit):
         wandb.teardown()
+    impatience.cancel()
 
 
 @contextmanager
@@ -56,6 +63,9 @@ def connected(timeout: int = TIMEOUT) -> Iterator[wandb.Api]:
         yield connect(timeout)
     except (wandb.errors.Error, WandbApiFailedError, TimeoutError) as error:
         raise UserError(f"W&B failed: {error}") from error
+    finally:
+        if wandb.run is None:  # else the caller is logging a run of their own
+            disconnect()
 
 
 def diagnose() -> tuple[bool, str]:
@@ -84,6 +94,13 @@ def find(api: wandb.Api, path: str, filters: dict[str, Any] | None = None) -> li
         if "Could not find project" in str(error):
             return []
         raise
+
+
+def _kill_client_process() -> None:
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            if child.name() == "wandb-core":
+                child.kill()
 
 
 def _server() -> str:
