@@ -1,5 +1,6 @@
 """Reads `key=value` overrides: Hydra's grammar, except that paths and ids need no quoting."""
 
+import itertools
 import math
 import os
 import random
@@ -14,6 +15,7 @@ from hydra.errors import HydraException
 
 from tlcrl.errors import UserError
 
+MOST_JOBS = 100_000
 # Hydra would read the signal id 360082_360083, or a folder named 1e-3, as a number.
 _TEXT_KEY = re.compile(r"source|study|wandb\.(project|entity)|env\.(signals|sumocfg|\w+_files?)")
 _NEVER_SPLIT = re.compile(r"out|hydra\.launcher\.(partition|account|qos|gres|constraint|exclude|container)")
@@ -88,9 +90,9 @@ def _by_hydra(key: str, text: str) -> Axis:
         return interval
     if not override.is_sweep_override():
         return [value]
-    values = [override._convert_value(item) for item in override.sweep_iterator()]
-    if not values:
-        raise UserError(f"{key}={text}: holds no values")
+    values = [override._convert_value(item) for item in itertools.islice(override.sweep_iterator(), MOST_JOBS + 1)]
+    if not 0 < len(values) <= MOST_JOBS:
+        raise UserError(f"{key}={text}: holds {f'more than the limit of {MOST_JOBS:,}' if values else 'no'} values")
     return values
 
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tlcrl.errors import UserError
-from tlcrl.launch.overrides import Axis, Interval, bare, read_axis
+from tlcrl.launch.overrides import MOST_JOBS, Axis, Interval, bare, read_axis
 from tlcrl.schema import Count, Whole, checked
 
-MOST_JOBS = 100_000
 Axes = dict[str, Axis]
 
 

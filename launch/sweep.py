@@ -1,6 +1,7 @@
 """From a command line to finished runs: expand, plan, launch, report."""
 
 import os
+import pkgutil
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -17,7 +18,7 @@ from tlcrl.launch.ownership import Census
 from tlcrl.launch.plan import Job, make_plan
 from tlcrl.launch.pool import InProcess
 from tlcrl.launch.study import Point, Study, expand
-from tlcrl.settings import Config, arguments, build, construct, resolve
+from tlcrl.settings import Config, arguments, construct, resolve
 
 _SHORT_KEYS = {key: f"hydra.sweeper.{key}" for key in ("dry_run", "samples", "search_seed")}
 _VERDICTS = {
@@ -47,7 +48,8 @@ def sweep(composer: Composer, overrides: Sequence[str], *, single: bool = False)
     points, study = _expand(composer, typed, for_hydra)
     launcher: Launcher = InProcess(n_jobs=1)
     if not single:
-        launcher = build("hydra.launcher", _launcher_keys(composer, typed, for_hydra))
+        keys = _launcher_keys(composer, typed, for_hydra)
+        launcher = construct("hydra.launcher.", pkgutil.resolve_name(keys.pop("_target_")), keys)
     plan = make_plan(composer, points, typed)
     if due := [job for job in plan.jobs if job.is_due]:
         launcher.check(due)
@@ -113,7 +115,8 @@ def _launcher_keys(composer: Composer, typed: dict[str, Axis], for_hydra: dict[s
     name = for_hydra.get("hydra/launcher") or composer.master(choices).hydra.runtime.choices["hydra/launcher"]
     if name == "auto":
         name = os.environ.get("TLCRL_LAUNCHER") or ("slurm" if scheduler.controller_answers() else "local")
-    return plain(OmegaConf.create(_hydra_keys(composer, choices | {"hydra/launcher": name}, for_hydra, "launcher")))
+    keys = _hydra_keys(composer, choices | {"hydra/launcher": name}, for_hydra, "launcher")
+    return plain(OmegaConf.create({"hydra": {"launcher": keys}}).hydra.launcher)
 
 
 def _hydra_keys(composer: Composer, choices: dict[str, Any], for_hydra: dict[str, Any], node: str) -> Config:

@@ -1,5 +1,6 @@
 """The `tlcrl` command. It imports only the sub-command that is asked for."""
 
+import ast
 import importlib
 import os
 import signal
@@ -39,13 +40,15 @@ def main(argv: list[str] | None = None) -> int:
         print(f"error: {name} is not a command\n\n{_usage()}", file=sys.stderr)
         return 2
 
+    module = COMMANDS[name][0]
+    if _HELP.intersection(arguments):  # read, not imported, which would take seconds
+        source = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
+        print(ast.get_docstring(ast.parse(source.read_bytes())))
+        return 0
+
     _prepare_process()
     try:
-        command = importlib.import_module(COMMANDS[name][0])
-        if _HELP.intersection(arguments):
-            print((command.__doc__ or "").strip())
-            return 0
-        return command.main(arguments)
+        return importlib.import_module(module).main(arguments)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

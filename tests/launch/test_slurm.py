@@ -1,0 +1,122 @@
+"""Real jobs on a private SLURM. They mostly wait, and share one cluster."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
+from tlcrl.launch import private_slurm
+from tlcrl.launch.ownership import owner_of
+from tlcrl.launch.scheduler import ask, queue
+from tlcrl.runs.folder import find_runs
+
+pytestmark = pytest.mark.xdist_group("slurm")
+DETACH = "hydra.launcher.detach=true"
+
+
+@pytest.fixture(scope="module")
+def private_config():
+    if reason := private_slurm.obstacle():
+        pytest.skip(reason)
+    with tempfile.TemporaryDirectory() as folder:
+        yield private_slurm.start(Path(folder), cpus=2, array_limit=2)
+        private_slurm.stop(Path(folder))
+
+
+@pytest.fixture(autouse=True)
+def cluster(private_config, away_from_real_clusters, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", str(private_config))
+    monkeypatch.delenv("TLCRL_LAUNCHER")  # the controller answers, so SLURM is the default
+    yield
+    ask("scancel", "--user=root")
+
+
+def set_partition(state):
+    ask("scontrol", "update", "PartitionName=private", f"State={state}")
+
+
+def test_runs_requeued_at_the_time_limit_end_as_if_uninterrupted(tlcrl, out, own, tmp_path):
+    command = ("train", "-m", "seed=0,1", "episodes=6", *SHORT, *LEARNER, *own.arguments)
+    packed = ("hydra.launcher.pack=2", "hydra.launcher.cpus_per_task=2", "hydra.launcher.timeout_min=10")
+    assert tlcrl(*command, *packed, DETACH).code == 0
+    wait_until(lambda: own.reached() == 2)
+    (job,) = queue()
+    # The limit now lies within the two minutes of warning, so SLURM gives it at its next check.
+    ask("scontrol", "update", f"JobId={job}", "TimeLimit=2")
+    wait_until(lambda: states(out) == ["stopped"] * 2)
+    assert all(0 < run.status()["episode"] < 6 for run in find_runs(out))
+    own.gate.unlink()
+    wait_until(lambda: states(out) == ["done"] * 2)
+    assert "Restarts=1" in ask("scontrol", "show", "job", job)
+    tlcrl(*command, "hydra/launcher=local", f"out={tmp_path / 'straight'}")
+    assert_same_results(out, tmp_path / "straight")
+
+
+def test_a_detached_two_stage_study_outgrows_the_array_limit_and_runs_the_code_as_submitted(
+    tlcrl, out, own, monkeypatch
+):
+    monkeypatch.setenv("WANDB_API_KEY", key := "0123456789abcdef" * 2 + "01234567")
+    own.gate.unlink()
+    command = ("train", "experiment=reuse_queue_to_matrix", "seed=0", "agent.lr=1e-4", "episodes=1", "policy_every=8")
+    command += ("source_policy=0,1,2,3,final", "network.hidden=[8]", *SHORT, "wandb.mode=offline", *own.arguments)
+    set_partition("DOWN")
+    done = tlcrl(*command, "hydra.launcher.pack=2", DETACH)
+    assert re.findall(r"Submitted (\d) runs? as \d+: (\d) job", done.text) == [("2", "1"), ("4", "2"), ("1", "1")]
+    assert "7 runs: 7 queued" in tlcrl("status").text
+    assert "7 already queued" in tlcrl(*command, DETACH).text
+    assert len(queue()) == 4
+    own.module.write_text("raise SystemExit('edited while queued')")
+    set_partition("UP")
+    wait_until(lambda: not queue())
+    assert "7 runs: 7 done" in tlcrl("status").text
+    assert not [file for file in out.rglob("*") if file.is_file() and key.encode() in file.read_bytes()]
+    (script, *_) = out.glob(".slurm/*/logs/*_submission.sh")
+    python = script.read_text().splitlines()[-1].partition(" -u ")[0]
+    found = subprocess.check_output(f"{python} -c 'import tlcrl.launch.pool as p; print(p.__file__)'", shell=True)
+    assert Path(found.decode().strip()).is_relative_to(script.parents[1] / "code")
+
+
+def test_cancel_stops_running_and_waiting_jobs_and_the_submitter_returns(tlcrl, out, own):
+    command = ("-m", "agent=constant", "seed=0,1", "hydra.launcher.array_parallelism=1", *SHORT, *own.arguments)
+    with start(*command, f"out={out}") as submitter:
+        wait_until(own.reached)
+        running = find_runs(out)[0]
+        assert f"  {owner_of(running)['job_id']}  " in tlcrl("status").text
+        assert "2 stopped" in tlcrl("cancel").text
+        assert "2 stopped" in submitter.communicate(timeout=60)[0]
+    assert submitter.returncode == 1
+    assert running.checkpoint_files[0].exists()
+    assert not queue()
+
+
+def test_the_submitter_does_not_wait_for_a_job_that_died_without_a_word(tlcrl):
+    done = tlcrl("train", "-m", "agent=constant", "hydra.launcher.setup=['kill -KILL $$']")
+    assert done.code == 1
+    assert "left SLURM's queue" in done.text
+    assert "_log.out" in done.text
+
+
+def test_a_site_of_the_users_own_reaches_sbatch_and_a_refusal_is_explained(tlcrl, own):
+    (own.folder / "hydra" / "launcher").mkdir(parents=True)
+    (own.folder / "hydra" / "launcher" / "mine.yaml").write_text("defaults: [slurm, _self_]\npartition: elsewhere")
+    done = tlcrl("train", "-m", "--config-dir", own.folder, "hydra/launcher=mine", "agent=constant")
+    assert done.code == 2
+    assert "invalid partition specified: elsewhere" in done.text
+
+
+def test_a_wandb_key_is_kept_out_of_batch_scripts(tlcrl, out):
+    done = tlcrl("train", "-m", "hydra.launcher.setup=['export WANDB_API_KEY=secret']")
+    assert done.code == 2
+    assert "secret" not in done.text
+    assert not out.exists()
+
+
+def test_doctor_finds_the_cluster():
+    done = subprocess.run(
+        [Path(sys.executable).with_name("tlcrl"), "doctor"], capture_output=True, text=True, check=True
+    )
+    assert re.search(r"ok +SUMO.*ok +torch.*ok +SLURM .*private", done.stdout, re.DOTALL)

@@ -1,0 +1,143 @@
+import os
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
+from tlcrl.runs.folder import find_runs
+
+BASELINE = ("-m", "agent=constant", *SHORT)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (["heads=4,0"], ["heads=0", "1"]),
+        (["prior=true,maybe"], ["prior=maybe", "true or false"]),
+        (["agent=dqn,bdnq"], ["agent=bdnq", "bdqn, "]),
+        (["env.box=50,10"], ["env.box"]),
+        (["agent.replay_size=1000,100000000000"], ["agent.replay_size=100000000000", "memory"]),
+        (["heads=0", "agent.gama=0.9", "seed=0,-1"], ["heads=0", "Did you mean agent.gamma", "seed=-1"]),
+        (["agent.period=10"], ["agent.period: no such key"]),
+        (["hydra.launcher.n_jobs=0"], ["hydra.launcher.n_jobs=0"]),
+        (["hydra.launcher.partition=general"], ["partition: no such key", "launcher is local"]),
+        (["hydra/launcher=joblib"], ["local, slurm"]),
+        (["hydra/launcher=daic"], ["hydra.launcher.account: must be set"]),
+        (["hydra/launcher=slurm"], ["no SLURM controller"]),
+    ],
+)
+def test_mistakes_are_reported_in_one_message_before_any_job_starts(tlcrl, out, mistake, words):
+    done = tlcrl("train", "-m", *mistake)
+    assert done.code == 2
+    assert done.text.count("error:") == 1
+    assert all(word in done.text for word in words), done.text
+    assert not out.exists()
+
+
+def test_several_values_without_m_say_how_to_sweep(tlcrl):
+    assert "Add -m" in tlcrl("train", "heads=4,10").text
+
+
+def test_keys_that_an_agent_ignores_are_dropped_aloud_and_make_no_duplicates(tlcrl, out):
+    done = tlcrl("train", "-m", "agent=bdqn,constant", "heads=4,10", "agent.period=10", "dry_run=true", *SHORT)
+    assert "agent=constant ignores heads" in done.text
+    assert "agent=bdqn ignores agent.period" in done.text
+    assert "3 runs in" in done.text
+    assert not out.exists()
+
+
+def test_a_sweep_gives_what_single_runs_give_and_leaves_nothing_else_behind(tlcrl, out, tmp_path):
+    done = tlcrl("train", "-m", "seed=0,1", "episodes=2", *SHORT, *LEARNER)
+    assert done.code == 0
+    assert all(f"{run.path.name}  done" in done.text for run in find_runs(out))
+    for seed in (0, 1):
+        assert tlcrl("train", f"seed={seed}", "episodes=2", *SHORT, *LEARNER, f"out={tmp_path / 'alone'}").code == 0
+    assert_same_results(out, tmp_path / "alone")
+    assert not list(Path.cwd().iterdir())
+    assert len(list(out.iterdir())) == 2
+
+
+def test_the_same_command_skips_extends_and_adds_only_what_is_missing(tlcrl, out):
+    tlcrl("train", *BASELINE, "episodes=1")
+    (first,) = find_runs(out)
+    written = first.metrics_file.stat().st_mtime_ns
+    assert "1 new, 1 skipped" in tlcrl("train", *BASELINE, "episodes=1", "seed=0,1").text
+    assert first.metrics_file.stat().st_mtime_ns == written
+    assert "2 extended" in tlcrl("train", *BASELINE, "episodes=2", "seed=0,1").text
+    assert [len(run.rows()) for run in find_runs(out)] == [2, 2]
+
+
+def test_a_failed_or_killed_job_stops_no_other_and_is_retried(tlcrl, out, own):
+    command = ("train", *BASELINE, *own.arguments, "reward.fate=kill,raise,none", "episodes=3")
+    done = tlcrl(*command)
+    assert done.code == 1
+    assert states(out) == ["done", "failed", "failed"]
+    for text in (done.text, tlcrl("status").text):
+        assert "killed by SIGKILL" in text
+        assert "the reward broke" in text
+        assert "log.txt" in text
+    own.gate.unlink()
+    done = tlcrl(*command)
+    assert done.code == 0
+    assert "2 retried after failing, 1 skipped" in done.text
+
+
+def test_the_pool_keeps_to_its_cores_and_ctrl_c_loses_nothing(tlcrl, out, own, tmp_path):
+    command = ("-m", "seed=0,1", "episodes=3", *SHORT, *LEARNER, *own.arguments)
+    one_core = {min(os.sched_getaffinity(0))}
+    with start(*command, f"out={out}", preexec_fn=lambda: os.sched_setaffinity(0, one_core)) as sweep:
+        wait_until(own.reached)
+        assert "1 running, 1 queued" in tlcrl("status").text
+        assert "2 already queued or running" in tlcrl("train", *command).text
+        os.killpg(sweep.pid, signal.SIGINT)
+        assert "2 stopped" in sweep.communicate()[0]
+    assert sweep.returncode == 130
+    assert find_runs(out)[0].checkpoint_files[0].exists()
+    own.gate.unlink()
+    assert "1 new, 1 resumed" in tlcrl("train", *command).text
+    tlcrl("train", *command, f"out={tmp_path / 'straight'}")
+    assert_same_results(out, tmp_path / "straight")
+
+
+@pytest.mark.parametrize("how", ["cancel", "usr2", "kill"])
+def test_status_tells_how_a_single_run_was_ended(tlcrl, out, own, how):
+    with start("agent=constant", *SHORT, *own.arguments, f"out={out}") as run:
+        wait_until(own.reached)
+        if how == "cancel":
+            assert tlcrl("cancel").code == 0
+        else:
+            run.send_signal(signal.SIGUSR2 if how == "usr2" else signal.SIGKILL)
+        run.communicate()
+    assert run.returncode == {"cancel": 143, "usr2": 128 + signal.SIGUSR2, "kill": -9}[how]
+    assert ("1 failed" if how == "kill" else "1 stopped") in tlcrl("status").text
+    assert find_runs(out)[0].checkpoint_files[0].exists() == (how != "kill")
+
+
+def test_jobs_save_and_end_when_their_pool_is_killed(out, own):
+    with start(*BASELINE, *own.arguments, f"out={out}") as sweep:
+        wait_until(own.reached)
+        assert psutil.Process(sweep.pid).children()
+        sweep.kill()
+    wait_until(lambda: states(out) == ["stopped"])
+
+
+def test_clean_frees_the_checkpoints_of_finished_runs_only(tlcrl, out, own):
+    tlcrl(
+        "train", "-m", *SHORT, *LEARNER, *own.arguments, "reward.fate=none,raise", "episodes=3", "checkpoint_every=1e-3"
+    )
+    done, failed = sorted(find_runs(out), key=lambda run: run.status()["state"])
+    tlcrl("clean", "dry_run=true")
+    assert done.checkpoint_files[0].exists()
+    assert "in 1 finished run" in tlcrl("clean").text
+    assert not any(file.exists() for file in done.checkpoint_files)
+    assert done.policy_file().exists()
+    assert len(done.rows()) == 3
+    assert failed.checkpoint_files[0].exists()
+
+
+def test_status_without_runs_says_what_to_do(tlcrl):
+    done = tlcrl("status")
+    assert done.code == 2
+    assert "tlcrl train" in done.text
