@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from tlcrl.analysis.palette import Line
 from tlcrl.analysis.spec import Colour, Width
 from tlcrl.analysis.tables import read_csv, write_csv
 from tlcrl.errors import UserError
@@ -42,7 +43,7 @@ class Series:
     x_label: str = ""
     y_label: str = ""
     colour: Colour
-    line: Annotated[str, Field(pattern="^(solid|dashed|dotted|dashdot)$")] = "solid"
+    line: Line = "solid"
     points: pd.DataFrame  # x, mean, low, high
 
 
@@ -88,9 +89,11 @@ def read_chart(path: Path) -> Chart:
         layout = construct("", Layout, _stated(table, Layout))
         for column in [*_NUMBERS, "x"] if layout.chart == "curves" else _NUMBERS:
             table[column] = pd.to_numeric(table[column])
+            if column in ("mean", "x") and not np.isfinite(table[column]).all():
+                raise UserError(f"every row needs a finite number in the column {column}")
         series = [
-            construct("", Series, _stated(rows, Series) | {"points": rows[["x", *_NUMBERS]]})
-            for _, rows in table.groupby(["metric", "panel", "label"], sort=False)
+            construct(f"the line {key[-1]!r}: ", Series, _stated(rows, Series) | {"points": rows[["x", *_NUMBERS]]})
+            for key, rows in table.groupby(["metric", "panel", "label"], sort=False)
         ]
         return Chart(layout, series)
     except (OSError, ValueError, UserError) as error:

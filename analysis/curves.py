@@ -6,7 +6,7 @@ import numpy as np
 
 from tlcrl.analysis import metrics
 from tlcrl.analysis.chart import Chart, Layout, Series, points
-from tlcrl.analysis.grouping import Pool, Scene, axis_for, kind_for, panel_of, pool_notes, traces_of
+from tlcrl.analysis.grouping import Pool, Scene, axis_for, demand_notes, kind_for, panel_of, pool_notes, traces_of
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.records import Trace
 from tlcrl.analysis.spec import Spec
@@ -55,7 +55,7 @@ def curves(scene: Scene, pools: list[Pool], spec: Spec, palette: Palette) -> Cha
                         points=points(x, sample.mean(axis=0), half_width(sample, band)),
                     )
                 )
-    notes += pool_notes(pools)
+    notes += pool_notes(pools) + demand_notes(pools, kinds.values())
     if spec.band != "none" and (single := {entry.label for entry in series if entry.seeds == 1}):
         everyone = len(single) == len({entry.label for entry in series})
         notes.insert(0, "One seed, so no band." if everyone else "Lines with one seed have no band.")

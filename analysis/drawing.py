@@ -40,7 +40,7 @@ _STYLE: dict[Any, Any] = {
     "text.usetex": False,
 }
 _LETTER, _LINE = 0.06, 0.135  # inches that a character and a line of small text take
-_LEFT, _RIGHT, _BELOW = 0.7, 0.18, 0.42  # inches around a pair of axes
+_LEFT, _RIGHT, _BELOW = 0.78, 0.16, 0.42  # inches around a pair of axes
 _WIDE_RANGE = 10  # values that span this factor get a logarithmic axis
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tlcrl.analysis import metrics
 from tlcrl.analysis.chart import Chart, Layout, Series, points
-from tlcrl.analysis.grouping import Pool, Scene, code_notes
+from tlcrl.analysis.grouping import TRAINING_DEMAND, Pool, Scene, code_notes
 from tlcrl.analysis.labels import brief, gather
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.records import Run
@@ -19,7 +19,6 @@ from tlcrl.analysis.tables import Table, rounded, with_margin
 from tlcrl.runs.folder import Row
 
 _BESIDE = ("delay_p95", "delay_max", "throughput", "collisions", "teleports")
-_SEEN = "Evaluation used the training demand: only the random seeds differ."
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,10 @@ def evaluations(scene: Scene, pools: list[Pool], spec: Spec, palette: Palette) -
         return None
     if not all(result.held_out for result in results):
         notes.insert(
-            0, _SEEN if not any(result.held_out for result in results) else "Some tests used the training demand."
+            0,
+            TRAINING_DEMAND
+            if not any(result.held_out for result in results)
+            else "Some tests used the training demand.",
         )
     notes += code_notes([result.pool for result in results])
     looks = palette.looks([result.pool for result in results], spec.colours)
@@ -99,7 +101,7 @@ def _results(pools: list[Pool], spec: Spec) -> tuple[list[_Result], list[str]]:
             test = ", ".join([row["scenario"], *row["overrides"], f"seeds {brief(sorted(row['traffic_seeds']))}"])
             results.append(_Result(pool, label, test, [row for _, row in group]))
     results.sort(key=lambda result: (bool(result.rows[0]["overrides"]), result.test))
-    return results, [f"Left out {outdated} tests of policies that were trained further since."] if outdated else []
+    return results, [f"Tests left out, as their policy was trained further since: {outdated}."] if outdated else []
 
 
 def _occasion(row: Row) -> tuple[Any, ...]:

@@ -116,14 +116,15 @@ def _usual_requests(runs: list[Run], metrics: Sequence[str]) -> list[Request]:
         templates = [spec for spec in defaults if "{metric}" in spec.name]
         return [(_of(spec, metric), runs) for metric in metrics for spec in templates]
     studies = [spec for paper in ("exploration", "reuse") for spec in read_specs(BUILT_IN / f"{paper}.yaml")]
-    recognised = {study for spec in studies for study in spec.where["study"]}
+    chosen = [(spec, [run for run in runs if matches(run, spec.where)]) for spec in studies]
+    recognised = {study for spec, found in chosen if found and spec.kind == "curves" for study in spec.where["study"]}
     scenario = {run: digest(conditions(run, ())) for run in runs}
     open_ended = {scenario[run] for run in runs if recognised.isdisjoint(run.studies)}
     others = [run for run in runs if scenario[run] in open_ended]
     requests: list[Request] = [
         (_of(spec, spec.metric[0]), runs if spec.kind == "tests" else others) for spec in defaults
     ]
-    return requests + [(spec, [run for run in runs if matches(run, spec.where)]) for spec in studies]
+    return [*requests, *chosen]
 
 
 def _own_requests(specs: list[Spec], runs: list[Run], metrics: Sequence[str]) -> list[Request]:

@@ -1,7 +1,7 @@
 """Which runs may share an axis, and which may be averaged."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -12,6 +12,7 @@ from tlcrl.analysis.labels import Keys, describe, gather, name_apart, natural_or
 from tlcrl.analysis.records import Run, Trace, digest
 from tlcrl.analysis.spec import Spec
 
+TRAINING_DEMAND = "Evaluation used the training demand: only the random seeds differ."
 # What a controller sees and how often it decides. These change what a reward counts, but not the traffic.
 _VIEW = ("env.box", "env.cell", "env.sight", "env.decision_interval")
 
@@ -114,6 +115,18 @@ def kind_for(runs: Sequence[Run], metric: str, wanted: str) -> str:
     return "eval" if any(len(run.trace("eval", metric, "episode")[0]) for run in runs) else "train"
 
 
+def pool_notes(pools: Sequence[Pool]) -> list[str]:
+    """What was left out or cut, with the pools that share a remark named together."""
+    remarks = [(note, pool.label) for pool in pools for note in pool.notes]
+    notes = []
+    for alike in gather(remarks, lambda remark: remark[0]):
+        who = " / ".join(label for _, label in alike) if len(alike) <= 3 else f"{len(alike)} settings"
+        notes.append(f"{who}: {alike[0][0]}.")
+    if len(notes) > 4:
+        notes = [f"{sum(bool(pool.notes) for pool in pools)} settings have runs that are left out or cut short."]
+    return notes + code_notes(pools)
+
+
 def code_notes(pools: Sequence[Pool]) -> list[str]:
     """Says so if the runs were not all trained by the same code."""
     runs = [run for pool in pools for run in pool.runs]
@@ -128,6 +141,12 @@ def code_notes(pools: Sequence[Pool]) -> list[str]:
     if accepted := sum(bool(run.record["accepted_changes"]) for run in runs):
         notes.append(f"A change of training code was accepted in {accepted} of the runs.")
     return notes
+
+
+def demand_notes(pools: Sequence[Pool], kinds: Collection[str]) -> list[str]:
+    """Says so if evaluations met the vehicles that training met."""
+    seen = any(pool.learns and not pool.runs[0].record["held_out_demand"] for pool in pools)
+    return [TRAINING_DEMAND] if seen and "eval" in kinds else []
 
 
 def _lines(runs: Sequence[Run], spec: Spec) -> list[Keys]:
@@ -154,15 +173,3 @@ def _level(runs: list[Run], label: str) -> Pool:
         notes.append(f"{reason}, so cut at {'episode' if axis == 'episode' else 'step'} {end}")
         kept = [replace(run, rows=run.rows[run.rows[axis] <= end]) for run in kept]
     return Pool(kept, label, notes)
-
-
-def pool_notes(pools: Sequence[Pool]) -> list[str]:
-    """What was left out or cut, with the pools that share a remark named together."""
-    remarks = [(note, pool.label) for pool in pools for note in pool.notes]
-    notes = []
-    for alike in gather(remarks, lambda remark: remark[0]):
-        who = " / ".join(label for _, label in alike) if len(alike) <= 3 else f"{len(alike)} settings"
-        notes.append(f"{who}: {alike[0][0]}.")
-    if len(notes) > 4:
-        notes = [f"{sum(bool(pool.notes) for pool in pools)} settings have runs that are left out or cut short."]
-    return notes + code_notes(pools)

@@ -1,11 +1,12 @@
 """The table of settings: those that all agents share once, and the others for each agent."""
 
 import json
+from typing import Any
 
 import pandas as pd
 
 from tlcrl.analysis.grouping import Pool
-from tlcrl.analysis.labels import differing_keys
+from tlcrl.analysis.labels import differing_keys, gather
 from tlcrl.analysis.scores import full_label
 from tlcrl.analysis.spec import Spec
 from tlcrl.analysis.tables import Table
@@ -23,16 +24,14 @@ def hyperparameters(pools: list[Pool], spec: Spec) -> Table:
     differing = set(differing_keys(list(settings.values())))
     rows = []
     for key in sorted({key for entry in settings.values() for key in entry}, key=lambda key: (key in differing, key)):
-        values = {label: entry[key] for label, entry in settings.items() if key in entry}
+        values = {label: _written(entry[key]) for label, entry in settings.items() if key in entry}
         if key in differing:
-            rows += [(key, label, value) for label, value in values.items()]
-        elif (value := next(iter(values.values()))) is not None:
-            rows.append((key, next(iter(values)) if len(values) == 1 < len(settings) else "all that use it", value))
-    numbers = pd.DataFrame(
-        [
-            (key, who, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-            for key, who, value in rows
-        ],
-        columns=["key", "agent", "value"],
-    )
-    return Table(numbers, numbers.rename(columns=str.capitalize))
+            rows += [(key, values[alike[0]], " / ".join(alike)) for alike in gather(values, values.__getitem__)]
+        elif (value := next(iter(values.values()))) != "null":
+            rows.append((key, value, ""))
+    table = pd.DataFrame(rows, columns=["key", "value", "only_for"])
+    return Table(table, table.set_axis(["Key", "Value", "Only for"], axis="columns"))
+
+
+def _written(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

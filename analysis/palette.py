@@ -5,17 +5,20 @@ import json
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal, get_args
 
 from tlcrl.analysis.grouping import Pool
 from tlcrl.errors import UserError
 from tlcrl.runs.atomic import write_json
 
+Line = Literal["solid", "dashed", "dotted", "dashdot"]
+Look = tuple[str, Line]  # with the colour first
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart, then four of Paul Tol's.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#332288", "#999933", "#882255", "#44aa99")
 _BY_HEADS_AND_PRIOR = {(1, False): 0, (1, True): 5, (4, False): 1, (4, True): 3, (10, False): 2, (10, True): 4}
-_BASELINE_LOOKS = list(itertools.product(("#000000", "#707070", "#8c510a"), ("dashed", "dotted", "dashdot")))
+_BASELINE_LOOKS = list(itertools.product(("#000000", "#707070", "#8c510a"), get_args(Line)[1:]))
 _BASELINES = ("constant", "plan", "max_pressure", "actuated", "random", "greedy", "webster", "sotl")
-Look = tuple[str, str]  # colour and line style
 
 
 class Palette:
@@ -54,7 +57,7 @@ def _wishes(pool: Pool, taken: set[str]) -> list[Look]:
         usual = COLOURS[_BY_HEADS_AND_PRIOR.get((pool.settings["heads"], pool.settings["prior"]), 6)]
         # Lines of one scenario may meet in a later figure, so colours that none of them has come first.
         colours = sorted((usual, *COLOURS), key=taken.__contains__)
-        return [(colour, line) for line in ("solid", "dashed") for colour in colours]
+        return [(colour, line) for line in get_args(Line) for colour in colours]
     name = pool.settings["agent.name"]
     place = _BASELINES.index(name) if name in _BASELINES else zlib.crc32(name.encode()) % len(_BASELINE_LOOKS)
     return [_BASELINE_LOOKS[place], *((colour, "dashed") for colour in COLOURS)]

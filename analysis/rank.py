@@ -77,9 +77,9 @@ def _rank(scene: Scene, arguments: Arguments) -> tuple[Ranking, list[str]]:
             )
     notes = pool_notes(list(scores))
     if unfinished := len(scene.runs) - len(finished):
-        notes.append(f"Left out {unfinished} unfinished or failed runs.")
+        notes.append(f"Runs left out as unfinished or failed: {unfinished}.")
     if silent := len(pools) - len(scores):
-        notes.append(f"Left out {silent} settings without evaluations.")
+        notes.append(f"Settings left out for lack of evaluations: {silent}.")
     if len({pool.runs[0].budget for pool in scores if pool.learns}) > 1:
         notes.append("The learners' budgets differ, which favours the longer runs.")
     sign = metrics.direction(arguments.metric)
@@ -108,7 +108,11 @@ def _report(scene: Scene, ranking: Ranking, notes: list[str], arguments: Argumen
         )
         series = [entry for key in keys[:_MOST_KEYS] for entry in _sensitivity(ranking, key, arguments.metric)]
         print(save(Chart(layout, series), folder / f"sensitivity-{name}"))
-    print(f"The winner's overrides:\n{overrides_of(next(iter(ranking)).runs[0])}\n")
+    winner = next(iter(ranking))
+    print(f"The winner's overrides:\n{overrides_of(winner.runs[0])}\n")
+    learner = next((pool for pool in ranking if pool.learns), winner)
+    if learner is not winner:
+        print(f"The best learner's overrides:\n{overrides_of(learner.runs[0])}\n")
 
 
 def _sensitivity(ranking: Ranking, key: str, metric: str) -> list[Series]:

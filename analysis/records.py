@@ -87,7 +87,7 @@ def read_runs(root: Path, *, accept_changes: bool = False) -> list[Run]:
         runs.append(max(same, key=lambda run: (run.progress("env_step"), run.finished, len(run.tests))))
         runs[-1].studies[:] = sorted({study for run in same for study in run.studies})
     if repeats := sum(map(len, copies.values())) - len(runs):
-        log.warning("Left out %d second copies of runs.", repeats)
+        log.warning("Folders left out as copies of other runs: %d.", repeats)
     return sorted(runs, key=lambda run: (run.record["group"], run.code, run.record["seed"], run.record["id"]))
 
 
@@ -103,11 +103,7 @@ def tidy(runs: Sequence[Run]) -> pd.DataFrame:
         for run in runs
     )
     rows = [(index, run.rows) for index, run in enumerate(runs)]
-    rows += [
-        (index, pd.DataFrame(run.tests).rename(columns={"scenario": "test_scenario"}))
-        for index, run in enumerate(runs)
-        if run.tests
-    ]
+    rows += [(index, _test_rows(run)) for index, run in enumerate(runs) if run.tests]
     owners = np.repeat([index for index, _ in rows], [len(frame) for _, frame in rows])
     logged = pd.concat([frame for _, frame in rows], ignore_index=True)
     about = about.iloc[owners].reset_index(drop=True)
@@ -116,6 +112,13 @@ def tidy(runs: Sequence[Run]) -> pd.DataFrame:
 
 def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:6]
+
+
+def _test_rows(run: Run) -> pd.DataFrame:
+    """Without each episode's own measures, which do not fit in a row."""
+    return (
+        pd.DataFrame(run.tests).drop(columns="episodes", errors="ignore").rename(columns={"scenario": "test_scenario"})
+    )
 
 
 def _read(folder: RunFolder, accept_changes: bool) -> Run:

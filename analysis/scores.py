@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tlcrl.analysis import metrics, statistics
-from tlcrl.analysis.grouping import Pool, Scene, axis_for, kind_for, panel_of, pool_notes, traces_of
+from tlcrl.analysis.grouping import Pool, Scene, axis_for, demand_notes, kind_for, panel_of, pool_notes, traces_of
 from tlcrl.analysis.spec import Spec, matches
 from tlcrl.analysis.tables import Table, rounded, whole, with_margin
 from tlcrl.errors import UserError
@@ -18,7 +18,7 @@ def scores(scene: Scene, pools: list[Pool], spec: Spec) -> Table | None:
     rows = [row for metric in spec.metric for row in _rows(scene, pools, spec, metric)]
     if not rows:
         return None
-    notes = pool_notes(pools)
+    notes = pool_notes(pools) + demand_notes(pools, {row["rows"] for row in rows})
     if len({pool.runs[0].budget for pool in pools if pool.learns}) > 1:
         notes.append("The learners' budgets differ, so their scores are not comparable.")
     text = pd.DataFrame(_in_words(row, several_metrics=len(spec.metric) > 1) for row in rows)

@@ -48,10 +48,13 @@ def latex(table: pd.DataFrame, notes: list[str]) -> str:
     def line(cells: Any) -> str:
         return " & ".join(str(cell).translate(_LATEX) for cell in cells) + r" \\"
 
+    def alignment(column: str) -> str:
+        return "r" if table[column].astype(str).str.match(r"[\d(−–]").all() else "l"
+
     return "\n".join(
         [
             *("% " + " ".join(note.split()) for note in notes),
-            r"\begin{tabular}{l" + "r" * (len(table.columns) - 1) + "}",
+            r"\begin{tabular}{" + "".join(map(alignment, table.columns)) + "}",
             r"\toprule",
             line(table.columns),
             r"\midrule",

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from tlcrl.analysis import load_runs
+from tlcrl.composition import compose
 from tlcrl.errors import UserError
+from tlcrl.runs import job, testing
+from tlcrl.runs.identity import folder_of, identify
 
 T_975_WITH_2_DEGREES = 4.302653  # from a table of Student's distribution
 
@@ -189,3 +192,27 @@ def test_the_package_is_light_and_its_commands_need_neither_torch_nor_sumo():
         "assert not {'torch', 'libsumo', 'traci', 'sumolib', 'wandb'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_evaluations_on_the_training_demand_are_marked_and_training_curves_are_not(sweep):
+    sweep.add([1, 2], held_out_demand=False)
+    sweep.add([1, 2], kind="train", keys={"heads": 4}, held_out_demand=False)
+    sweep.draw()
+    assert "training demand" in sweep.table("return")["caption"][0]
+    assert "training demand" in sweep.files("return-scores", "tex")[0].read_text()
+    assert "training demand" not in sweep.table("return-training")["caption"][0]
+
+
+def test_folders_that_training_wrote_give_their_own_numbers(sweep):
+    finals = []
+    for seed in (0, 1):
+        overrides = f"agent=random seed={seed} episodes=1 eval.episodes=1 env.car_tm=10 wandb.mode=disabled".split()
+        settings = compose(*overrides, f"out={sweep.root}")
+        job.run(settings)
+        folder = folder_of(settings, identify(settings))
+        finals.append((folder.rows()[-1]["delay"], testing.evaluate(folder.path, [2])["delay"]))
+    sweep.draw()
+    evaluated, tested = np.mean(finals, axis=0)
+    assert sweep.table("delay-scores")["final"].item() == pytest.approx(evaluated)
+    assert sweep.table("delay-tests-table")["delay"].item() == pytest.approx(tested)
+    assert load_runs(sweep.root)["kind"].value_counts().to_dict() == {"eval": 4, "train": 2, "test": 2}

@@ -1,4 +1,5 @@
 import shlex
+import shutil
 
 import pytest
 
@@ -75,3 +76,20 @@ def test_ranking_without_evaluations_says_what_is_missing(sweep):
     sweep.add([1, 2], kind="train")
     with pytest.raises(UserError, match=r"eval\.every"):
         ranked(sweep)
+
+
+def test_overrides_keep_a_path_as_it_was_typed(sweep, capsys, scenarios):
+    folder = sweep.root / "Köln (a,b) $x"
+    shutil.copytree(scenarios / "cologne1", folder)
+    settings = shlex.join(["env=sumo", f"env.sumocfg={folder / 'cologne1.sumocfg'}", "agent=movement_dqn"])
+    add(sweep, settings, [0, 1])
+    ranked(sweep)
+    printed = capsys.readouterr().out.partition("overrides:\n")[2]
+    assert compose(*shlex.split(printed)).config == compose(*shlex.split(settings)).config
+
+
+def test_the_best_learner_is_given_too_when_a_baseline_wins(sweep, capsys):
+    add(sweep, "agent=constant", [0, 9])
+    add(sweep, "agent.lr=0.125", [0, 1])
+    ranked(sweep)
+    assert "agent.lr=0.125" in capsys.readouterr().out.partition("best learner's overrides:")[2]

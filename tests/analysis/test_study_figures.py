@@ -74,3 +74,9 @@ def test_targets_without_their_baseline_still_get_a_table(sweep, capsys):
     assert figures_of(sweep) == {"figure6", "figure7"}
     assert sweep.table("reuse-queue-to-matrix-transfer")["difference"].isna().all()
     assert "without a source" in capsys.readouterr().err
+
+
+def test_a_study_changed_beyond_its_paper_s_figures_gets_the_default_ones(sweep):
+    sweep.add([1, 3], keys={"abstraction.name": "movement"}, studies=["reuse_abstractions"])
+    sweep.draw()
+    assert list(sweep.table("return")["mean"]) == [1, 2]
