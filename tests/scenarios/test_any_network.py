@@ -60,6 +60,14 @@ def several_programs_in_an_additional_file(folder):
     return Town(configure(crossroads(folder), additional=early + late), {"C": 4}, yellow=5)
 
 
+def programs_that_change_with_the_time_of_day(folder):
+    phases = ((NORTH_SOUTH, 20), (ending(NORTH_SOUTH), 3), (EAST_WEST, 20), (ending(EAST_WEST), 3))
+    switches = "".join(f'<wautSwitch time="{time}" to="{"ab"[time % 2]}"/>' for time in range(31, towns.SECONDS, 31))
+    timetable = f'<WAUT id="day" startProg="a">{switches}</WAUT><wautJunction wautID="day" junctionID="C"/>'
+    programs = program("a", *phases) + program("b", *phases[2:], *phases[:2])
+    return Town(configure(crossroads(folder), additional=programs + timetable), {"C": 2})
+
+
 def all_red_phases(folder):
     return Town(configure(crossroads(folder, "--tls.allred.time", 2, "--tls.yellow.time", 4)), {"C": 2}, 4, 2)
 
@@ -137,7 +145,7 @@ def sub_second_steps(folder):
 KINDS = (
     *(trips_flows_and_types, actuated, delay_based, several_programs_in_an_additional_file, all_red_phases),
     *(permissive_and_protected_turns, joined_signals, pedestrian_crossings, left_hand_traffic),
-    *(very_short_approaches, ramp_meter, railway, nema, sub_second_steps),
+    *(very_short_approaches, ramp_meter, railway, nema, sub_second_steps, programs_that_change_with_the_time_of_day),
 )
 
 

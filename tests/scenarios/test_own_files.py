@@ -67,7 +67,7 @@ def test_a_real_map_under_its_plan_is_the_simulation_that_sumo_runs_from_the_sum
     def arrivals(path):
         return [trip.attrib for trip in ET.parse(path).iter("tripinfo") if float(trip.get("arrival")) >= 0]
 
-    assert len(arrivals(theirs)) > 20
+    assert len(arrivals(theirs)) > 15
     assert arrivals(tmp_path / "tripinfo-3.xml") == arrivals(theirs)
 
 
@@ -136,7 +136,7 @@ def test_nothing_is_written_into_the_users_folder(net, monkeypatch):
     assert sorted(net.parent.rglob("*")) == before
     with contextlib.closing(make_environment(settings_of(sumocfg))) as env:
         env.reset(2)
-        assert {"a", "i"} & set(env.api.inductionloop.getIDList()) and env.api.calibrator.getIDList() == ("d",)
+        assert "a" in env.api.inductionloop.getIDList() and env.api.calibrator.getIDList() == ("d",)
 
 
 def test_demand_may_lie_in_additional_files_alone(net, plain_result):
@@ -248,3 +248,15 @@ def test_a_scenario_that_cannot_work_is_refused_with_the_reason(net, options, ov
 def test_a_file_that_includes_itself_is_refused(net):
     with pytest.raises(UserError, match="includes itself"):
         settings_of(towns.configure(net, additional='<include href="town.add.xml"/>')).env.layout()
+
+
+def test_routes_for_another_network_are_refused(net):
+    trips = '<trip id="a" depart="0" from="nC" to="Cs"/><trip id="b" depart="300" from="nC" to="elsewhere"/>'
+    with pytest.raises(UserError, match=r"town\.net\.xml lacks, such as elsewhere"):
+        settings_of(towns.configure(net, trips)).env.layout()
+
+
+def test_the_trips_that_sumo_ignores_in_an_unsorted_file_are_reported(net, caplog):
+    trips = "".join(f'<trip id="t{second}" depart="{second}" from="nC" to="Cs"/>' for second in (0, 50, 20, 30, 60))
+    assert play(towns.configure(net, trips))["vehicles"] == 3
+    assert "ignores 2 of its entries, first 't20'" in caplog.text

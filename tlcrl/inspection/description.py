@@ -16,10 +16,11 @@ from tlcrl.inspection.picture import MOST_DETAILED, draw_scenario
 from tlcrl.inspection.streets import Streets
 from tlcrl.runs.assembly import make_environment
 from tlcrl.traffic.environment import TrafficEnvironment
-from tlcrl.traffic.roads import Signal, through_junction
+from tlcrl.traffic.roads import Signal
 from tlcrl.traffic.scenarios.base import Scenario
 from tlcrl.traffic.scenarios.files import InputFile, clock
 from tlcrl.traffic.signals import Rules
+from tlcrl.traffic.survey import through_junction
 
 _PICTURES = (".png", ".pdf", ".svg")
 _SEED = 2

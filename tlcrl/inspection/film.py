@@ -25,7 +25,7 @@ from tlcrl.traffic.snapshot import HALTING
 FRAMES_PER_SECOND = 20  # a GIF counts in hundredths of a second, so this has to divide 100
 ASPECT = 4 / 3
 _VIDEOS = (".mp4", ".webm", ".mkv", ".mov")
-_MOVING, _HALTED = "#f8fafc", "#fb923c"
+_MOVING, _HALTED = "#38bdf8", "#fb923c"
 _LIGHTS = {"G": GREEN, "g": PERMISSIVE, "y": YELLOW, "Y": YELLOW, "u": YELLOW, "o": KERB, "O": KERB}
 _CAR_WIDTH, _PERSON = 1.9, 1.0  # metres
 _FARTHEST_STEP = 80.0  # metres; anything that moves further has been teleported

@@ -1,10 +1,8 @@
 """Builds a scenario, with made-up demand, from an OpenStreetMap file."""
 
 import math
-import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import xml.etree.ElementTree as ET
@@ -12,7 +10,7 @@ from pathlib import Path
 
 from tlcrl.errors import UserError
 from tlcrl.traffic.scenarios.files import InputFile
-from tlcrl.traffic.tools import SUMO_HOME, run_tool, sumo_errors
+from tlcrl.traffic.tools import SUMO_HOME, run_tool
 
 NOTICE = "The network is © OpenStreetMap contributors, under the Open Database License: openstreetmap.org/copyright"
 _SECONDS = 3600
@@ -71,14 +69,6 @@ def _random_trips(folder: Path, net: str, routes: str, vehicles: int, seed: int)
         *("-n", net, "-o", routes, "--seed", seed, "--end", _SECONDS, "--insertion-rate", vehicles, "--random-depart"),
         *("--validate", "--fringe-factor", 10, "--lanes", "--speed-exponent", 1, "--vehicle-class", "passenger"),
     )
-    done = subprocess.run(
-        [sys.executable, SUMO_HOME / "tools" / "randomTrips.py", *map(str, options)],
-        cwd=folder,
-        env=os.environ | {"SUMO_HOME": str(SUMO_HOME)},
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
-    if done.returncode or not InputFile(folder / routes, "randomTrips.py").demand:
-        raise UserError(f"No trips could be made on this map: {sumo_errors(done.stderr)}")
+    run_tool(sys.executable, SUMO_HOME / "tools" / "randomTrips.py", *options, cwd=folder)
+    if not InputFile(folder / routes, "randomTrips.py").demand:
+        raise UserError("No trips could be made on this map, as too few of its roads are connected")

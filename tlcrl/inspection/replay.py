@@ -65,7 +65,7 @@ def main(argv: list[str]) -> int:
             _show(loaded, new_controller(keys.seed), keys)
         else:
             record = RunFolder(run).record()
-            title = " ".join([f"{record['settings']['agent.name']} on {record['scenario']}", *overrides])
+            title = f"{record['settings']['agent.name']} {'from' if overrides else 'on'} {record['scenario']}"
             _render(loaded, new_controller(keys.seed), keys, title)
     return 0
 
@@ -89,8 +89,12 @@ def _show(env: TrafficEnvironment, controller: Controller, keys: Arguments) -> N
     env.gui = True
     env.watch = lambda: time.sleep(env.rules.tick / keys.speed)
     step = env.reset(keys.seed, evaluation=True)
-    while not step.last:
-        step = env.step(controller.act(step))
+    try:
+        while not step.last:
+            step = env.step(controller.act(step))
+    except UserError as error:
+        if "closed by SUMO" not in str(error):  # closing the window is the usual way to stop watching
+            raise
 
 
 def _render(env: TrafficEnvironment, controller: Controller, keys: Arguments, title: str) -> None:

@@ -33,6 +33,7 @@ _REFERENCES = {
 }
 _TRAVELLERS = ("vehicle", "trip", "person", "container")
 _FLOWS = ("flow", "personFlow", "containerFlow")
+_EDGE_ATTRIBUTES = {"edge": ("id",), "route": ("edges",), **dict.fromkeys(("trip", "flow"), ("from", "via", "to"))}
 # SUMO splits paths at commas, expands ${...} and %20, and reads accents according to the locale.
 _PLAIN_PATH = re.compile(r"[\w/.+-]+", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+):(\d+(?:\.\d*)?)|\+?((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?)")
@@ -91,6 +92,10 @@ class InputFile(xml.sax.ContentHandler):
         self.demand: Counter[str] = Counter()  # elements, by tag
         self.first, self.last = inf, -inf  # of the departures
         self.repeats_trips = False  # whether some departures are the same under every seed
+        self.out_of_order: list[str] = []  # the ids of those that depart before an earlier entry
+        self.edges: set[str] = set()  # those that a network defines, or that demand uses
+        self.stamp = _stamp(self.path)
+        self._latest_start = 0.0
         self._references: dict[str, InputFile] = {}
         self._within, self._writes = (*within, self.path), False
         if is_xml:
@@ -101,20 +106,28 @@ class InputFile(xml.sax.ContentHandler):
             self.root, self.root_attributes = name, dict(attrs)
         if name in _TRAVELLERS:
             depart = seconds(attrs.get("depart", ""))
-            self._count(name, depart, depart, repeats=True)
+            self._count(name, attrs, depart, depart, repeats=True)
         elif name in _FLOWS:
             is_random = "probability" in attrs or attrs.get("period", "").startswith("exp")
-            self._count(name, seconds(attrs.get("begin", "")), seconds(attrs.get("end", "")), repeats=not is_random)
+            self._count(
+                name, attrs, seconds(attrs.get("begin", "")), seconds(attrs.get("end", "")), repeats=not is_random
+            )
+        for attribute in _EDGE_ATTRIBUTES.get(name if name != "edge" or self.root == "net" else "", ()):
+            self.edges.update(attrs.get(attribute, "").split())
         self._writes |= _output_attribute(name, attrs) is not None
         if reference := attrs.get(_REFERENCES.get(name)):
             is_xml = _REFERENCES[name] != "edgesFile"
             file = InputFile(self.path.parent / reference, self.path, is_xml=is_xml, within=self._within)
             self._references[reference] = file
 
-    def _count(self, tag: str, first: float | None, last: float | None, repeats: bool) -> None:
+    def _count(self, tag: str, attrs: Any, first: float | None, last: float | None, repeats: bool) -> None:
         self.demand[tag] += 1
         self.first, self.last = min(self.first, first or 0), max(self.last, inf if last is None else last)
         self.repeats_trips |= repeats
+        if first is not None and "line" not in attrs:  # SUMO lets public transport come in any order
+            if first < self._latest_start:
+                self.out_of_order.append(attrs.get("id", ""))
+            self._latest_start = max(self._latest_start, first)
 
     def family(self) -> Iterator["InputFile"]:
         """This file, and all that it makes SUMO read."""
@@ -144,6 +157,22 @@ class InputFile(xml.sax.ContentHandler):
     def digest(self) -> str:
         with _open(self.path) as file:
             return hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
+
+
+_scanned: dict[Path, InputFile] = {}
+
+
+def scanned(path: Path, named_by: object) -> InputFile:
+    """All the jobs of a sweep name the same files, so a process reads each once, and again only if it changes."""
+    known = _scanned.get(path := readable(path, named_by))
+    if known is None or any(file.stamp != _stamp(readable(file.path, path)) for file in known.family()):
+        known = _scanned[path] = InputFile(path, named_by)
+    return known
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _output_attribute(tag: str, attributes: Any) -> str | None:

@@ -1,6 +1,7 @@
 """The user's own scenario: a .sumocfg, or a network with route files."""
 
 import functools
+import logging
 import re
 from collections.abc import Iterable
 from math import inf
@@ -12,7 +13,7 @@ from pydantic import BeforeValidator, model_validator
 from tlcrl.errors import UserError
 from tlcrl.schema import NonNegative, Positive, checked
 from tlcrl.traffic.scenarios.base import Layout, Scenario, one_or_many
-from tlcrl.traffic.scenarios.files import DISCARD, InputFile, readable, seconds
+from tlcrl.traffic.scenarios.files import DISCARD, InputFile, readable, scanned, seconds
 from tlcrl.traffic.scenarios.sumocfg import Sumocfg, read_sumocfg
 
 _OVERRIDING_KEYS = ("net_file", "route_files", "additional_files", "eval_route_files")
@@ -56,6 +57,7 @@ class Sumo(Scenario):
             raise UserError(f"{networks[0].path} is not a SUMO network: it holds <{networks[0].root}>, not <net>")
 
         begin, end = self._window(values.pop("begin", None), values.pop("end", "-1"))
+        self._check_demand(networks[0])
         step_length = self._number("step-length", values.pop("step-length", "1"))
         if (scale := self.scale * self._number("scale", values.pop("scale", "1"))) != 1:
             values["scale"] = str(scale)
@@ -107,9 +109,7 @@ class Sumo(Scenario):
         for key in _OVERRIDING_KEYS:
             if (given := getattr(self, key)) is not None:
                 paths[key.replace("_", "-")] = given if isinstance(given, tuple) else (given,)
-        return {
-            option: tuple(InputFile(path, self._origin(option)) for path in files) for option, files in paths.items()
-        }
+        return {option: tuple(scanned(path, self._origin(option)) for path in files) for option, files in paths.items()}
 
     def _key_of(self, option: str) -> str:
         key = option.replace("-", "_")
@@ -126,6 +126,17 @@ class Sumo(Scenario):
         if (number := seconds(text)) is None:
             raise UserError(f"{self.sumocfg}: {option} should be a number, not '{text}'")
         return number
+
+    def _check_demand(self, network: InputFile) -> None:
+        """SUMO reads route files bit by bit, so it would find these faults only in the middle of a job."""
+        for file in _families((*self._route_files(False), *self._route_files(True))):
+            if unknown := file.edges - network.edges:
+                listed = ", ".join(sorted(unknown)[:3])
+                raise UserError(
+                    f"{file.path} uses {len(unknown)} edges that {network.path.name} lacks, such as {listed}"
+                )
+            if file.out_of_order and seconds(self._config.values.get("route-steps", "200")):
+                _warn_unsorted(file)
 
     def _window(self, own_begin: str | None, own_end: str) -> tuple[float, float | None]:
         if not self.demand(False):
@@ -153,3 +164,11 @@ class Sumo(Scenario):
 
 def _families(files: Iterable[InputFile]) -> list[InputFile]:
     return [member for file in files for member in file.family()]
+
+
+@functools.cache
+def _warn_unsorted(file: InputFile) -> None:
+    logging.getLogger(__name__).warning(
+        f"{file.path} is not sorted by departure, so SUMO ignores {len(file.out_of_order)} of its entries, first "
+        f"'{file.out_of_order[0]}'. SUMO's tools/route/sort_routes.py sorts it."
+    )

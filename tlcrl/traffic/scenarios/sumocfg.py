@@ -47,7 +47,7 @@ def read_sumocfg(path: Path) -> Sumocfg:
             config.values[option.name] = f"{path.parent / value}/"
         elif option.shapes_traffic:
             config.values[option.name] = value
-    if config.values.get("mesosim", "false").lower() in ("1", "yes", "true", "on", "x", "t"):
+    if config.values.get("mesosim", "").lower() in ("1", "yes", "true", "on", "x", "t"):
         raise UserError(f"{path} asks for a mesoscopic simulation, which has no lanes to observe. Remove mesosim.")
     return config
 
