@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from tlcrl.analysis.chart import Chart, Layout, Series
-from tlcrl.analysis.labels import gather
+from tlcrl.analysis.labels import brief, gather
 from tlcrl.analysis.tables import rounded
 
 _STYLE: dict[Any, Any] = {
@@ -41,7 +41,7 @@ _STYLE: dict[Any, Any] = {
 }
 _LETTER, _LINE = 0.06, 0.135  # inches that a character and a line of small text take
 _LEFT, _RIGHT, _BELOW = 0.78, 0.16, 0.42  # inches around a pair of axes
-_WIDE_RANGE = 10  # values that span this factor get a logarithmic axis
+_WIDE_X, _WIDE_Y = 10, 5  # values that span this factor get a logarithmic axis
 
 
 def draw(chart: Chart, stem: Path) -> None:
@@ -139,7 +139,7 @@ def _scatter(axes: Axes, panel: Sequence[Series]) -> None:
         axes.set_xticks(numbers, values, rotation=20 * (sum(map(len, values)) > 28))
         axes.set_xlim(-0.5, len(values) - 0.5)
     else:
-        if numbers.min() > 0 and _spans_widely(numbers.to_numpy()):
+        if numbers.min() > 0 and _spans(numbers.to_numpy(), _WIDE_X):
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if numbers.max() < 100 * numbers.min() else (1,)))
             axes.xaxis.set_minor_locator(NullLocator())
@@ -159,7 +159,7 @@ def _scale(axes: Axes, alike: Sequence[Series], layout: Layout) -> None:
     values = np.concatenate([series.points[["mean", "low", "high"]].to_numpy(float) for series in alike])
     means = values[:, 0]
     one_sign = means.min() > 0 or means.max() < 0
-    logarithmic = one_sign and (layout.y_scale == "log" or (layout.y_scale == "auto" and _spans_widely(means)))
+    logarithmic = one_sign and (layout.y_scale == "log" or (layout.y_scale == "auto" and _spans(means, _WIDE_Y)))
     if logarithmic:
         axes.set_yscale("symlog", linthresh=np.abs(means).min() / 100)
         axes.set_ylabel(f"{axes.get_ylabel()}, log scale")
@@ -192,14 +192,16 @@ def _legend_entries(chart: Chart) -> tuple[dict[str, Line2D], int]:
     return entries, math.ceil(len(entries) / rows)
 
 
-def _spans_widely(values: np.ndarray) -> bool:
-    return np.abs(values).max() >= _WIDE_RANGE * np.abs(values).min()
+def _spans(values: np.ndarray, factor: float) -> bool:
+    return np.abs(values).max() >= factor * np.abs(values).min()
 
 
 def _number_ticks(axis: Axis) -> None:
     """Plain numbers, in thousands or millions where the whole axis calls for it."""
 
     def text(value: float, _position: int) -> str:
+        if axis.get_scale() != "linear" and abs(value) < 1:
+            return brief(float(value)).replace("-", "−")
         largest = np.abs(axis.get_view_interval()).max() if axis.get_scale() == "linear" else abs(value) / 5
         size, unit = next(((size, unit) for size, unit in ((1e6, "M"), (1e3, "k")) if largest >= 20 * size), (1, ""))
         return f"{round(value / size, 12):z,.8g}{unit if value else ''}".replace("-", "−")
