@@ -15,11 +15,12 @@ from tlcrl.interface import Step, View
 from tlcrl.traffic.abstractions import Abstraction
 from tlcrl.traffic.control import Control, Onlooker
 from tlcrl.traffic.rewards import Reward
-from tlcrl.traffic.roads import Roads, read_roads
+from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.scenarios.base import Scenario, Supervision
 from tlcrl.traffic.signals import Rules
 from tlcrl.traffic.simulator import Simulator
 from tlcrl.traffic.snapshot import Snapshot
+from tlcrl.traffic.survey import read_roads
 from tlcrl.traffic.trips import measure_trips
 
 _GRIDLOCK = 900.0  # seconds of complete standstill that end an episode which has no other limit

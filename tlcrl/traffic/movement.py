@@ -15,7 +15,7 @@ _BANDS = len(_BAND_ENDS) + 1
 _VEHICLES = 4.0  # the scales that bring features to about 1
 _SPEED = 10.0
 _SECONDS = 30.0
-_WAIT, _PENDING, _INSIDE, _EXIT, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(2 * _BANDS, MOVEMENT_FEATURES)
+_WAIT, _PENDING, _INSIDE, _EXIT, _AROUND, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(2 * _BANDS, MOVEMENT_FEATURES)
 
 
 @checked
@@ -23,7 +23,7 @@ class Movements:
     """[n, most movements, features + 3 * most greens].
 
     A movement's features: its vehicles and their summed speeds in six bands of distance; the longest wait; those
-    waiting to enter the network; those held up inside the junction and beyond it; the green's age; its current light;
+    waiting to enter the network; those held up inside the junction, beyond it and around it; the green's age; its current light;
     its lanes. Then, for each green, a one-hot of its light in that green: stop, permissive or protected.
     """
 
@@ -43,6 +43,8 @@ class Movements:
         slowness = np.maximum(1 - speed / (_SPEED / 2), 0)
         rows[:, _INSIDE] = 2 * np.bincount(roads.movement_inside[lane], slowness, roads.nowhere + 1)[:-1]
         rows[:, _EXIT] = roads.per_lane(lane, slowness)[roads.exit_lanes].sum(axis=1)
+        bystanders = slowness * (movement == roads.nowhere)
+        rows[:, _AROUND] = np.bincount(roads.movement_near[lane], bystanders, roads.nowhere + 1)[:-1]
         frame[..., _PENDING] = snapshot["pending"]
         longest = np.zeros(roads.nowhere + 1)
         np.maximum.at(longest, movement, snapshot["WaitingTime"])

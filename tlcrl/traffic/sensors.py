@@ -97,7 +97,10 @@ class Sensors:
             # What a vehicle loses in the junction and in speeding up again is the doing of the signal behind it.
             last = np.fromiter(map(before.get, ids, repeat(nowhere)), np.intp, len(ids))
             inside = roads.movement_inside[fields["lane"]]
-            fields["charged"] = np.where(inside < nowhere, inside, np.where(movement < nowhere, movement, last))
+            charged = roads.movement_near[fields["lane"]]
+            for claim in (last, movement, inside):
+                np.copyto(charged, claim, where=claim < nowhere)
+            fields["charged"] = charged
         if "passed" in self._needs:
             now, width = self._approached.get, roads.most_movements
             gone = [old for name, old in before.items() if now(name, nowhere) // width != old // width]
@@ -110,7 +113,8 @@ class Sensors:
         return list(self._entering.values())
 
     def _first_movement(self, vehicle: str) -> int:
-        turns = map(self._movement_turning.get, pairwise(self._api.vehicle.getRoute(vehicle)))
+        route = self._api.vehicle.getRoute(vehicle)
+        turns = map(self._movement_turning.get, pairwise(route))
         return next((movement for movement in turns if movement is not None), self._roads.nowhere)
 
     def _waiting_to_cross(self) -> list[int]:
