@@ -7,7 +7,7 @@ import random
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep
@@ -84,7 +84,7 @@ def _by_hydra(key: str, text: str) -> Axis:
     (override,) = OverridesParser.create().parse_overrides([f"key={spelled_out}"])
     value = override.value()
     if isinstance(value, IntervalSweep):
-        interval = Interval(value.start, value.end, "log" in value.tags)
+        interval = Interval(cast(float, value.start), cast(float, value.end), "log" in value.tags)
         if interval.start >= interval.end or (interval.log and interval.start <= 0):
             raise UserError(f"{key}={text}: a range should rise, and a log range should start above 0")
         return interval

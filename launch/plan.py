@@ -13,9 +13,9 @@ from tlcrl.launch.overrides import bare
 from tlcrl.launch.ownership import ACTIVE, WAITING, Census, hand_over, this_process
 from tlcrl.launch.study import Point
 from tlcrl.launch.worker import source_policy
-from tlcrl.runs import preflight
 from tlcrl.runs.folder import RunBusyError, RunFolder
 from tlcrl.runs.identity import Identity, folder_of, identify, idle_keys
+from tlcrl.runs.preflight import Footprint, check
 from tlcrl.runs.registration import decide, register
 from tlcrl.settings import Config, Settings, resolve
 
@@ -27,7 +27,7 @@ class Job:
     settings: Settings  # without the source while that is still to be trained
     identity: Identity
     folder: RunFolder
-    footprint: preflight.Footprint
+    footprint: Footprint
     verdict: str  # of `decide`; or wait, for its source; or busy, in another command's hands
     studies: set[str] = field(default_factory=set)
     source: "Job | None" = None
@@ -87,7 +87,7 @@ class _Planner:
         self.jobs: dict[RunFolder, Job] = {}
         self._composer, self._typed, self._census = composer, typed, Census()
         self._folders: dict[Point, RunFolder] = {}
-        self._footprints: dict[str, preflight.Footprint] = {}
+        self._footprints: dict[str, Footprint] = {}
         self._absent: dict[str, Config] = {}
         self._present: set[str] = set()
         self._ignored: dict[str, set[str]] = defaultdict(set)
@@ -158,10 +158,10 @@ class _Planner:
         job.stand_in = stand_in
         return job
 
-    def _footprint(self, settings: Settings) -> preflight.Footprint:
+    def _footprint(self, settings: Settings) -> Footprint:
         key = repr(settings.config | {"seed": None})
         if key not in self._footprints:
-            self._footprints[key] = preflight.check(settings)
+            self._footprints[key] = check(settings)
         return self._footprints[key]
 
     def _is_busy(self, folder: RunFolder) -> bool:

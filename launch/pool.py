@@ -19,6 +19,7 @@ from tlcrl.launch.plan import Job
 from tlcrl.launch.progress import Progress
 from tlcrl.launch.stopping import Stop
 from tlcrl.launch.worker import fail, source_of, work
+from tlcrl.machine import usable_cores
 from tlcrl.runs.folder import RunFolder
 from tlcrl.schema import Count, checked
 
@@ -39,7 +40,7 @@ class Pool:
     def launch(self, jobs: Sequence[Job]) -> int | None:
         """Train until all have ended. Gives the signal that stopped them, if any."""
         folders, owner = [job.folder for job in jobs if job.is_due], this_process()
-        by_cores = _usable_cores() // max(job.settings.options.threads for job in jobs)
+        by_cores = usable_cores() // max(job.settings.options.threads for job in jobs)
         by_memory = psutil.virtual_memory().available // max(job.footprint.memory_bytes for job in jobs)
         slots = self.n_jobs or max(1, int(min(by_cores, by_memory)))
         with Stop() as stop, Progress(folders) as progress:
@@ -121,7 +122,3 @@ def _cause_of_death(code: int) -> str:
     if code > 0:
         return f"its process ended with code {code}"
     return f"killed by {signal.Signals(-code).name}" + (", perhaps for want of memory" * (-code == signal.SIGKILL))
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -73,7 +73,7 @@ class SlurmArrays(SlurmLauncher):
         self.request: Request = construct("hydra.launcher.", Request, keys)
         super().__init__(**dataclasses.asdict(self.request))
 
-    def __call__(self, runs: list[str], slots: int) -> None:  # type: ignore[override]
+    def __call__(self, runs: list[str], slots: int) -> None:
         folders = [RunFolder(Path(run)) for run in runs]
         with Stop() as stop:
             drain(folders, slots, stop)
@@ -92,7 +92,7 @@ class SlurmArrays(SlurmLauncher):
         if self.request.container and not self.request.container.expanduser().exists():
             raise UserError(f"hydra.launcher.container={self.request.container}: no such image")
 
-    def launch(self, jobs: Sequence[Job]) -> int | None:  # type: ignore[override]
+    def launch(self, jobs: Sequence[Job]) -> int | None:
         if due := [job for job in jobs if job.is_due]:
             self._submit(due)
         folders = [job.folder for job in jobs if job.verdict != "skip"]
@@ -115,7 +115,9 @@ class SlurmArrays(SlurmLauncher):
             slurm_python=self._python(home / "code"),
         )
         # Each array waits for the one before: that puts targets after sources, and keeps to array_parallelism.
-        earlier = {owner_of(job.source.folder).get("job_id") for job in jobs if job.source and not job.source.is_due}
+        earlier = {
+            owner_of(job.source.folder).get("job_id", "") for job in jobs if job.source and not job.source.is_due
+        }
         after = {job_id.partition("_")[0] for job_id in earlier & Census().queue.keys()}
         for packs in self._arrays(jobs):
             slots, parameters = self._resources([job for pack in packs for job in pack])

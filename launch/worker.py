@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import tlcrl.learning.learner  # noqa: F401  # now, so that forked jobs get the code that the planner recorded
 from tlcrl.errors import UserError
 from tlcrl.launch.ownership import hand_over, owner_of
-from tlcrl.runs import job
 from tlcrl.runs.folder import RunBusyError, RunFolder
 from tlcrl.runs.identity import folder_of, identify
+from tlcrl.runs.job import run
 from tlcrl.runs.registration import register
 from tlcrl.settings import resolve
 
@@ -22,7 +23,7 @@ def work(folder: RunFolder, should_stop: Callable[[], bool]) -> None:
         settings = resolve(folder.config())
         if identify(settings).name != folder.path.name:
             raise UserError("its input files have changed since it was launched; launch it again")
-        job.run(settings, should_stop)
+        run(settings, should_stop)
     except RunBusyError:
         pass  # the status is the other process's to write
     except Exception as error:

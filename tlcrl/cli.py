@@ -1,11 +1,13 @@
 """The `tlcrl` command. It imports only the sub-command that is asked for."""
 
 import ast
+import gc
 import importlib
 import os
 import signal
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from tlcrl.errors import UserError
 
@@ -48,7 +50,7 @@ def main(argv: list[str] | None = None) -> int:
 
     _prepare_process()
     try:
-        return importlib.import_module(module).main(arguments)
+        return _load(module).main(arguments)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -57,6 +59,16 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+
+
+def _load(module: str) -> ModuleType:
+    """Garbage collection would go through torch's objects again and again: a third of the start-up time."""
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _prepare_process() -> None:
