@@ -21,7 +21,7 @@ traffic_seed: 0 # the traffic, which all agents and seeds share
 episodes: null
 steps: null
 budget:
-  episodes: 100
+  episodes: 80
   steps: null
 
 eval:

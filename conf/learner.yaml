@@ -7,17 +7,18 @@ policy_every: null # also keep the policy at step 0 and every so many steps
 
 agent:
   lr: 5e-4
-  lr_final: null # decay linearly to this rate over lr_steps
-  lr_steps: null
-  gamma: 0.97
+  lr_final: 2e-5 # decay linearly to this rate over lr_steps; null keeps lr
+  lr_steps: 16000
+  weight_decay: null # decoupled, as in AdamW
+  gamma: 0.9
   double: true
-  n_step: 3
+  n_step: 1
   batch_size: 32
   replay_size: 30000 # transitions
   learning_starts: 500 # this and the next two count environment steps
   train_every: 4
-  target_every: 500
-  reward_scale: 0.02
+  target_every: 200
+  reward_scale: 0.05
   max_grad_norm: null
   mask_probability: 0.9
   prior_scale: 1.0

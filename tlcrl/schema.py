@@ -1,7 +1,7 @@
 """How the keys of a config block are declared and checked."""
 
 import dataclasses
-from typing import Annotated, TypeVar, dataclass_transform
+from typing import Annotated, TypeVar, cast, dataclass_transform
 
 import pydantic
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -27,4 +27,4 @@ Share = Annotated[float, Field(ge=0, le=1), _number]
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field,))
 def checked(cls: type[_T]) -> type[_T]:
     """Make a frozen dataclass that rejects unknown keys and values of the wrong type or range."""
-    return pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=CHECKS)
+    return cast(type[_T], pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=CHECKS))

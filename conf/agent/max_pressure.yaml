@@ -2,5 +2,6 @@ name: max_pressure
 _target_: tlcrl.baselines.adaptive.MaxPressure
 distance: 50 # metres from the stop line within which vehicles count
 permissive: 0.7 # what a permissive green is worth beside a protected one
-hysteresis: 1 # vehicles by which another green must beat the current one
+patience: 1 # the share by which another green must beat the current one
+hysteresis: 1 # and the vehicles on top of that
 downstream: 1 # the weight of the queue on a movement's exits

@@ -13,6 +13,8 @@ network:
   hidden: [50, 50]
 agent:
   lr: 1e-3
+  lr_final: null
+  lr_steps: null
   gamma: 0.99
   n_step: 1
   batch_size: 128

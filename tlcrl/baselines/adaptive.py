@@ -26,10 +26,14 @@ def demand(snapshot: Snapshot, distance: float) -> np.ndarray:
 
 @checked
 class Greedy:
-    """The green that serves the most vehicles, if it beats the current one by more than `hysteresis`."""
+    """The green that serves the most vehicles, if it beats the current one by enough to be worth a switch.
+
+    The current green's score is raised by the share `patience`, and by `hysteresis` vehicles.
+    """
 
     distance: Positive
     permissive: Share
+    patience: NonNegative
     hysteresis: NonNegative
     needs: ClassVar[tuple[str, ...]] = ("movement", "distance", "pending")
 
@@ -38,7 +42,8 @@ class Greedy:
 
         def act(step: Step) -> np.ndarray:
             scores = np.einsum("nm,nmg->ng", self.weigh(step.snapshot), serves)
-            scores[signals, step.snapshot.green] += self.hysteresis + 1e-6
+            current = signals, step.snapshot.green
+            scores[current] = scores[current] * (1 + self.patience) + self.hysteresis + 1e-6
             return np.where(step.legal, scores, -np.inf).argmax(axis=1)
 
         return act

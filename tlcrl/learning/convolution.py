@@ -49,7 +49,7 @@ class FrameConv(Conv):
         super().__init__(frames, outputs, kernel, stride, first=True)
 
     def trace(self, x: Observation) -> Traced:
-        if not (isinstance(x, SparseFrames) and x.values.is_cpu):
+        if not (isinstance(x, SparseFrames) and x.on_host):
             return super().trace(dense(x).permute(0, 2, 3, 1))
         batch, frames, height, width = x.shape
         sides = self.side(height), self.side(width)

@@ -12,6 +12,7 @@ class Hyperparameters:
     lr: Positive
     lr_final: NonNegative | None
     lr_steps: Count | None
+    weight_decay: Positive | None
     gamma: Share
     double: bool
     n_step: Count

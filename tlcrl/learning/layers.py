@@ -35,8 +35,8 @@ class Layer(nn.Module):
 class Stack(Layer):
     def __init__(self, layers: Iterable[Layer]) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(layers)
-        self._order = tuple(self.layers)
+        self._order = tuple(layers)  # quicker to walk than a ModuleList
+        self.layers = nn.ModuleList(self._order)
 
     def trace(self, x: Any) -> Traced:
         steps = []

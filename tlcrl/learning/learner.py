@@ -46,7 +46,7 @@ class Learner:
         self._device = trained[0].device
         self.replay = Replay(views[0], (signals, q.heads, actions), settings, streams["masks"], self._device)
         self._targets = Targets(q.network, self.replay, settings)
-        self._optimiser = Adam(trained, settings.max_grad_norm)
+        self._optimiser = Adam(trained, settings.max_grad_norm, settings.weight_decay or 0.0)
         self._stacks = FrameStacks(views, self._device)
         self._has_frozen = q.prior is not None or q.source is not None
         self._even_share = torch.tensor(1 / settings.batch_size, device=self._device)
@@ -74,7 +74,7 @@ class Learner:
         ):
             self.update(*self.replay.sampler.draw(settings.batch_size, self._streams["sampling"]))
         if not self.steps % settings.target_every:
-            self._targets.copy(self.q.network)
+            self.copy_target()
 
     def act(self, step: Step) -> np.ndarray:
         """For the step that was observed last."""
@@ -115,6 +115,9 @@ class Learner:
             if not np.isfinite(errors).all():
                 raise self._divergence()
             replay.sampler.reprioritize(slots, errors)
+
+    def copy_target(self) -> None:
+        self._targets.copy(self.q.network)
 
     def retrace(self, step: Step) -> None:
         """Takes again the steps of an interrupted episode, all of which the restored state has already learned from."""

@@ -9,12 +9,14 @@ from torch import Tensor
 
 from tlcrl.interface import View
 
+NUMPY_DEVICES = ("cpu",)
+
 
 class Table:
     """Rows of one shape. On the CPU they are reached through NumPy, whose calls cost a third of torch's."""
 
     def __init__(self, shape: tuple[int, ...], device: torch.device, dtype: Any = np.float32) -> None:
-        self._array = np.zeros(shape, dtype) if device.type == "cpu" else None  # takes memory only once written
+        self._array = np.zeros(shape, dtype) if device.type in NUMPY_DEVICES else None  # takes memory only once written
         self.tensor = torch.from_numpy(np.zeros(shape, dtype) if self._array is None else self._array).to(device)
 
     def read(self, rows: np.ndarray) -> Tensor:
@@ -49,6 +51,10 @@ class SparseFrames:
     counts: np.ndarray  # [batch * frames]
     cells: Tensor
     values: Tensor
+
+    @property
+    def on_host(self) -> bool:
+        return self.values.device.type in NUMPY_DEVICES
 
     def dense(self) -> Tensor:
         frames = self.values.new_zeros(self.shape).view(len(self.counts), -1)

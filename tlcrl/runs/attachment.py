@@ -18,7 +18,8 @@ class Attachment:
 
     def __init__(self, policy: Policy, api: Any, signals: Sequence[str] | None, seed: int) -> None:
         env = policy.config["env"]
-        keys = {key: env[key] for key in Supervision.__dataclass_fields__} | ({"signals": signals} if signals else {})
+        keys: dict[str, Any] = {key: env[key] for key in Supervision.__dataclass_fields__}
+        keys["signals"] = signals or keys["signals"]
         roads, rules = read_scenario(api, Supervision(**keys))
         self._abstractions = policy.abstractions()
         self._control = Control(api, roads, rules, self._abstractions)

@@ -30,7 +30,7 @@ class Identity:
 
 
 def identify(settings: Settings) -> Identity:
-    flat = {
+    flat: Config = {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in flatten(settings.config).items()
         if key not in _NO_EFFECT and key.partition(".")[0] not in _NO_EFFECT and key not in idle_keys(settings)

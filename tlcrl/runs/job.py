@@ -55,7 +55,7 @@ class _Job:
         self._source = Policy.load(folder.source_file) if identity.source else None
         self._env = cleanup.enter_context(contextlib.closing(make_environment(settings, self._source)))
         if self._source:
-            check_source(settings, self._source, self._env)
+            check_source(settings, self._source, self._env.views, self._env.actions)
         self._agent: Any = make_agent(settings, self._env, self._source)
         self._loop = Loop(self._env, self._agent, settings.options)
         self._earlier_seconds = 0.0

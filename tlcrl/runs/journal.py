@@ -22,7 +22,7 @@ class Journal:
         written = folder.metrics_file.read_bytes() if folder.metrics_file.exists() else b""
         checkpoint = self._last_good(written)
         self.recovered = checkpoint and checkpoint["state"]
-        self._size, self._checksum = checkpoint["metrics"] if checkpoint else (0, 0)
+        self._size, self._checksum = map(int, checkpoint["metrics"] if checkpoint else (0, 0))
         self._file = folder.metrics_file.open("ab")
         self._file.truncate(self._size)
 

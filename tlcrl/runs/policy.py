@@ -120,7 +120,7 @@ class Policy:
             return network.to(device)
 
         network, prior = (self.content[name] and loaded(self.content[name]) for name in ("network", "prior"))
-        source = self.source and self.source.q_function(views[1:] or views, actions, device)
+        source = self.source.q_function(views[1:] or views, actions, device) if self.source else None
         return QFunction(
             network, heads, prior, self.config["agent"]["prior_scale"], source, self.content["source_scale"]
         )

@@ -49,9 +49,9 @@ def check(settings: Settings) -> Footprint:
     if not settings.learns:
         return Footprint(base, 2**17, 0, 0)
     if source:
-        from tlcrl.runs.reuse import check_source
+        from tlcrl.runs.reuse import check_source, locate_source
 
-        check_source(settings, source, shapes)
+        check_source(settings, source, shapes.views, shapes.actions)
     if settings.config["exploration"]["name"] == "ucb" and settings.options.heads < 2:
         raise UserError("exploration=ucb needs an ensemble: set heads to 2 or more, or use agent=bdqn")
 
@@ -63,8 +63,11 @@ def check(settings: Settings) -> Footprint:
     policy = 4 * parameters * (1 + settings.options.prior)
     checkpoint = policy + 12 * parameters + replay
     # A resume maps the checkpoint into memory beside the live copy.
-    memory = base + 4 * parameters + 2 * checkpoint
-    return Footprint(memory, 2 * checkpoint + policy, parameters, flops * agent.batch_size * (3 + agent.double))
+    reused = locate_source(settings).stat().st_size if source else 0
+    memory = base + 4 * parameters + 2 * (checkpoint + reused)
+    return Footprint(
+        memory, 2 * (checkpoint + reused) + policy, parameters, flops * agent.batch_size * (3 + agent.double)
+    )
 
 
 def _shapes_of(settings: Settings, source: "Policy | None") -> _Shapes:

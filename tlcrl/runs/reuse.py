@@ -1,10 +1,12 @@
 """Finds the policy behind `source=`, and checks that its values mean the same as the new agent's."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tlcrl.errors import UserError
-from tlcrl.interface import Environment
+from tlcrl.interface import View
 from tlcrl.runs.folder import find_runs
 from tlcrl.runs.policy import Policy, policy_path
 from tlcrl.settings import Config, Settings, flatten
@@ -35,7 +37,7 @@ def source_origin(settings: Settings) -> Config:
     return load_source(settings).content["origin"]
 
 
-def check_source(settings: Settings, source: Policy, env: Environment) -> None:
+def check_source(settings: Settings, source: Policy, views: Sequence[View], actions: Any) -> None:
     def meaning(config: Config) -> Config:
         keys = flatten({"reward": config.get("reward", {"name": config["env"]["name"]})})
         return keys | {
@@ -50,7 +52,7 @@ def check_source(settings: Settings, source: Policy, env: Environment) -> None:
         if keys:
             differences = "; ".join(f"{key}={theirs.get(key)}, not {ours[key]}" for key in keys)
             raise UserError(f"its values are on another footing, as it was trained with {differences}")
-        source.check_fit(env.views[1:] or env.views, env.actions, settings.config["env"])
+        source.check_fit(views[1:] or views, actions, settings.config["env"])
     except UserError as error:
         raise UserError(f"source={settings.options.source} cannot be reused: {error}") from None
 

@@ -13,7 +13,6 @@ Results are added to the run's tests.jsonl.
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -27,6 +26,7 @@ from rich.text import Text
 from tlcrl.arguments import parse
 from tlcrl.errors import UserError
 from tlcrl.interface import Controller, Environment
+from tlcrl.machine import usable_cores
 from tlcrl.runs.assembly import baseline_controller, make_environment
 from tlcrl.runs.folder import Row, RunFolder, encode, find_runs
 from tlcrl.runs.identity import identify
@@ -58,7 +58,7 @@ def main(argv: list[str]) -> int:
         runs = [run.path for run in find_runs(arguments.out or Path())]
         if not runs:
             raise UserError(f"There are no runs below {arguments.out}. Train some with `tlcrl train`.")
-        with ProcessPoolExecutor(min(len(runs), _usable_cores())) as pool:
+        with ProcessPoolExecutor(min(len(runs), usable_cores())) as pool:
             results = dict(zip(runs, pool.map(functools.partial(_attempt, arguments, overrides), runs), strict=True))
     _show(results)
     return int(any(isinstance(result, str) for result in results.values()))
@@ -155,10 +155,6 @@ def _attempt(arguments: Arguments, overrides: Sequence[str], run: Path) -> Row |
         return _evaluate_one(arguments, overrides, run)
     except UserError as error:
         return str(error)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _show(results: dict[Path, Row | str]) -> None:

@@ -26,7 +26,7 @@ class Control:
         if rules.max_red is not None:
             needs |= {"Speed", "movement", "pending"}
         in_boxes = rules.max_red is None and all(getattr(r, "scope", "all") == "box" for r in readers)
-        self._sensors = Sensors(api, roads, needs, only_in_boxes=in_boxes)
+        self._sensors = Sensors(api, roads, needs, rules.decision_interval, only_in_boxes=in_boxes)
         self._lights = [Lights(signal, rules) for signal in roads.signals]
         self._due: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
         self._choices: list[Collection[int]] = []

@@ -73,7 +73,7 @@ class TrafficEnvironment:
             self.views = views_of(abstractions, Control(api, self.roads, self.rules, self._readers).look()[0])
         finally:
             self._simulator.stop()
-        self.actions = [signal.program.greens for signal in self.roads.signals]
+        self.actions: Sequence[Sequence[str]] = [signal.program.greens for signal in self.roads.signals]
         self._programs = baseline.programs(self.roads, self.rules) if hasattr(baseline, "programs") else None
         self._interval = self.rules.ticks(scenario.decision_interval)
         end = self._layout.end

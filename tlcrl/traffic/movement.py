@@ -15,7 +15,7 @@ _BANDS = len(_BAND_ENDS) + 1
 _VEHICLES = 4.0  # the scales that bring features to about 1
 _SPEED = 10.0
 _SECONDS = 30.0
-_WAIT, _PENDING, _INSIDE, _EXIT, _AROUND, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(2 * _BANDS, MOVEMENT_FEATURES)
+_WAIT, _PENDING, _INSIDE, _EXIT, _AROUND, _FLOW, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(2 * _BANDS, MOVEMENT_FEATURES)
 
 
 @checked
@@ -23,12 +23,12 @@ class Movements:
     """[n, most movements, features + 3 * most greens].
 
     A movement's features: its vehicles and their summed speeds in six bands of distance; the longest wait; those
-    waiting to enter the network; those held up inside the junction, beyond it and around it; the green's age; its current light;
-    its lanes. Then, for each green, a one-hot of its light in that green: stop, permissive or protected.
+    waiting to enter the network; those held up inside the junction, beyond it and around it; the green's age; its
+    current light; its lanes. Then, for each green, a one-hot of its light in that green: stop, permissive or protected.
     """
 
     frames: Count
-    needs: ClassVar = ("Speed", "WaitingTime", "movement", "distance", "lane", "pending")
+    needs: ClassVar = ("Speed", "WaitingTime", "movement", "distance", "lane", "pending", "flow")
 
     def observe(self, snapshot: Snapshot) -> np.ndarray:
         roads, movement, speed, lane = snapshot.roads, snapshot["movement"], snapshot["Speed"], snapshot["lane"]
@@ -46,6 +46,7 @@ class Movements:
         bystanders = slowness * (movement == roads.nowhere)
         rows[:, _AROUND] = np.bincount(roads.movement_near[lane], bystanders, roads.nowhere + 1)[:-1]
         frame[..., _PENDING] = snapshot["pending"]
+        frame[..., _FLOW] = snapshot["flow"] * _SECONDS
         longest = np.zeros(roads.nowhere + 1)
         np.maximum.at(longest, movement, snapshot["WaitingTime"])
         rows[:, _WAIT] = longest[:-1] * (_VEHICLES / _SECONDS)

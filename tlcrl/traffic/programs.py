@@ -60,10 +60,9 @@ def _kind(previous: str, state: str, duration: float, crossings: Collection[int]
     changes = [right_of_way(now) - right_of_way(before) for before, now in zip(previous, state, strict=True)]
     lost = {link for link, change in enumerate(changes) if change < 0}
     after_yellow = any(light in YELLOW for light in previous)
-    if lost and not after_yellow and lost.issubset(crossings):
-        # Turning vehicles may gain priority as the crossing closes, but nothing may start.
-        if all(before in GREEN or now not in GREEN for before, now in zip(previous, state, strict=True)):
-            return "clearance"
+    starts = any(now in GREEN and before not in GREEN for before, now in zip(previous, state, strict=True))
+    if lost and lost.issubset(crossings) and not after_yellow and not starts:  # turning vehicles may gain priority
+        return "clearance"
     if not any(light in GREEN for light in state):
         return "all_red"
     return "all_red" if after_yellow and max(changes) <= 0 and duration <= _LONGEST_ALL_RED else "green"

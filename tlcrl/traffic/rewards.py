@@ -58,7 +58,7 @@ class VanDerPol:
 
 @checked
 class Delay:
-    """Minus the seconds lost since the last decision at the signal, and by those who wait to enter on their way to it."""
+    """Minus the seconds lost since the last decision at and around the signal, and by those who wait to enter."""
 
     needs: ClassVar = ("charged", "lost", "pending")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -125,7 +126,7 @@ class Roads:
         """Vehicles' `weights`, or their count, summed into [n, most movements]."""
         return np.bincount(movement, weights, self.nowhere + 1)[:-1].reshape(len(self.signals), -1)
 
-    def cells(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def cells(self, position: np.ndarray) -> tuple[Any, np.ndarray]:
         """For points [V, 2]: whether each is in each signal's box, and in which cell, north-west first. Both [n, V]."""
         place = np.floor((position - self._corners) * self._cells_per_metre).astype(np.intp)
         column, row = place[..., 0], place[..., 1]

@@ -9,6 +9,8 @@ import numpy as np
 from tlcrl.errors import UserError
 from tlcrl.traffic.roads import Roads
 
+_FLOW_MEMORY = 300.0  # seconds
+_FLOW_SETTLING = 30.0
 _DERIVED = {
     "lane": (),
     "movement": (),
@@ -17,6 +19,7 @@ _DERIVED = {
     "lost": ("TimeLoss",),
     "pending": (),
     "passed": ("movement",),
+    "flow": ("passed", "movement"),
     "lights": (),
 }
 
@@ -24,7 +27,7 @@ _DERIVED = {
 class Sensors:
     """For one episode. With `only_in_boxes`, vehicles outside every signal's box are left out."""
 
-    def __init__(self, api: Any, roads: Roads, needs: Collection[str], *, only_in_boxes: bool = False) -> None:
+    def __init__(self, api: Any, roads: Roads, needs: Collection[str], interval: float, *, only_in_boxes: bool = False) -> None:
         self._api, self._roads, self._only_in_boxes = api, roads, only_in_boxes
         self._needs = {*needs, *(basis for name in needs for basis in _DERIVED.get(name, ()))}
         variables = sorted(self._needs - _DERIVED.keys() - {"Position"})
@@ -47,6 +50,7 @@ class Sensors:
         self._kerbs = sorted(kerbs.union(map(api.lane.getEdgeID, far_ends)))
         self._in_view = sorted({line.signal for line in roads.visible_stop_lines}) if "lights" in needs else []
         self._nobody = np.zeros((len(roads.signals), roads.most_movements))
+        self._flow, self._interval, self._readings = self._nobody, interval, 0
         self._approached: dict[str, int] = {}
         self._lost: dict[str, float] = {}
         self._entering: dict[str, int] = {}
@@ -74,9 +78,16 @@ class Sensors:
         if "pending" in needs:
             waiting = self._waiting_to_enter() + self._waiting_to_cross()
             fields["pending"] = roads.per_movement(np.array(waiting)) if waiting else self._nobody
+        if "flow" in needs:
+            fields["flow"] = self._flow = self._flow + (fields["passed"] / self._interval - self._flow) * self._weight()
         if "lights" in needs:
             fields["lights"] = {name: self._api.trafficlight.getRedYellowGreenState(name) for name in self._in_view}
         return fields
+
+    def _weight(self) -> float:
+        """Of the newest reading in a running mean: a plain mean at first, then one that forgets."""
+        self._readings += 1
+        return min(self._interval / min(self._readings * self._interval + _FLOW_SETTLING, _FLOW_MEMORY), 1)
 
     def _read_approaches(self, ids: Sequence[str], fields: dict[str, Any]) -> None:
         roads, movement_at = self._roads, self._movement_at.get

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import os
 import subprocess
 import weakref
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tlcrl.errors import UserError
-from tlcrl.traffic.tools import SUMO_HOME, binary, missing_library, sumo_errors
+from tlcrl.traffic.tools import binary, missing_library, sumo_errors, tool_environment
 
 
 class Simulator:
@@ -78,7 +77,7 @@ def _connect(command: list[str], output: Path) -> Any:
         # In its own session it misses Ctrl-C, so the run can still checkpoint. It exits when the socket closes.
         process = subprocess.Popen(
             [*command, "--remote-port", str(port)],
-            env=os.environ | {"SUMO_HOME": str(SUMO_HOME)},
+            env=tool_environment(),
             stdout=log,
             stderr=log,
             start_new_session=True,

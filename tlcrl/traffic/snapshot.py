@@ -21,13 +21,14 @@ class Snapshot:
         lane      its number in `roads.lanes`
         movement  the movement that it is approaching within sight, or `roads.nowhere`
         distance  metres to that stop line
-        charged   the movement that it approaches, or else approached at the last decision or is still crossing in
+        charged   the movement that it crosses in, or else approaches, or else has just passed, or else is near
         lost      seconds lost since the last decision
 
     And for the signals:
 
         pending   [n, most movements] vehicles waiting to enter the network, and people waiting to cross
         passed    [n, most movements] vehicles that have passed the stop line since the last decision
+        flow      [n, most movements] the same per second, averaged over about five minutes
         lights    by signal id, the state shown by each signal in a box, controlled or not
     """
 

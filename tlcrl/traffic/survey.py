@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tlcrl.errors import UserError
+from tlcrl.traffic.nema import NEMA, read_nema
 from tlcrl.traffic.programs import GREEN, Program, read_program, right_of_way
 from tlcrl.traffic.roads import Movement, Roads, Signal, StopLine
 
@@ -32,7 +33,8 @@ def read_roads(api: Any, wanted: Sequence[str] | None, *, box: int, cell: float,
         stop_lines += [StopLine(name, tuple(by_lane[lane]), api.lane.getShape(lane)[-1]) for lane in lanes]
         crossings = {link for lane in by_lane if lane.startswith(":") for link in by_lane[lane]}
         crossings -= {link for lane in lanes for link in by_lane[lane]}
-        program = read_program([(phase.state, phase.duration) for phase in logic.phases], crossings)
+        phases = [(phase.state, phase.duration) for phase in logic.phases]
+        program = read_nema(api, name, logic) if logic.type == NEMA else read_program(phases, crossings)
         if program.greens and lanes:
             junctions = sorted({api.edge.getToJunction(api.lane.getEdgeID(lane)) for lane in lanes})
             x, y = np.mean([api.junction.getPosition(junction) for junction in junctions], axis=0).tolist()

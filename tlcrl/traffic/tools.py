@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -25,12 +26,18 @@ def binary(name: str) -> str:
     return str(SUMO_HOME / "bin" / name)
 
 
+def tool_environment() -> dict[str, str]:
+    # A conda environment brings the system libraries, but only Python itself looks for them there.
+    libraries = filter(None, (os.environ.get("LD_LIBRARY_PATH"), f"{sys.base_prefix}/lib"))
+    return os.environ | {"SUMO_HOME": str(SUMO_HOME), "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
+
+
 def run_tool(name: str, *arguments: object, cwd: Path | None = None) -> str:
     """Run netconvert, duarouter or the like, and give its output."""
     done = subprocess.run(
         [binary(name), *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | {"SUMO_HOME": str(SUMO_HOME)},
+        env=tool_environment(),
         capture_output=True,
         text=True,
         errors="replace",

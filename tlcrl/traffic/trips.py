@@ -10,7 +10,7 @@ def measure_trips(tripinfo: Path, statistics: Path, seconds: float) -> dict[str,
     """Every vehicle that was due counts: arrived, still driving or never inserted."""
     names = ("timeLoss", "departDelay", "waitingTime", "arrival")
     rows = [[trip.attrib[name] for name in names] for trip in ET.parse(tripinfo).iterfind("tripinfo")]
-    lost, kept_out, waited, arrival = np.array(rows or [[0, 0, 0, -1]], dtype=float).T
+    lost, kept_out, waited, arrival = np.array(rows or [["0", "0", "0", "-1"]], dtype=float).T
     delay = lost + kept_out
     counts = {element.tag: element.attrib for element in ET.parse(statistics).getroot()}
     return {

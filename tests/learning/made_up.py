@@ -1,0 +1,85 @@
+"""Made-up episodes, and learners to feed them to, without SUMO."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+
+from tlcrl.composition import compose
+from tlcrl.interface import MOVEMENT_FEATURES, Step, View
+from tlcrl.runs.assembly import make_agent
+
+VIEWS = {
+    "matrix": View((44, 52), frames=4, sparse=True),
+    "queue": View((5,), frames=4),
+    "movement": View((4, MOVEMENT_FEATURES + 3 * 3), frames=1),
+}
+ACTIONS = 3
+
+
+def learner_for(*overrides, view=None, signals=1, source=None):
+    settings = compose("abstraction=queue", "agent.learning_starts=1000000", "device=cpu", *overrides)
+    view = view or VIEWS[settings.config["abstraction"]["name"]]
+    env = SimpleNamespace(views=(view, view) if source else (view,), actions=[tuple("abc")] * signals)
+    return make_agent(settings, env, source), settings, env
+
+
+def frame(rng, view, signals, density=0.02):
+    values = rng.random((signals, *view.shape), dtype=np.float32)
+    if view.sparse:
+        return values * (rng.random(values.shape) < density)
+    if view == VIEWS["movement"]:  # a movement frame whose last green is padding
+        lights = np.eye(3)[rng.integers(3, size=(signals, view.shape[0], ACTIONS))]
+        lights[:, :, -1] = 0
+        values[..., MOVEMENT_FEATURES:] = lights.reshape(signals, view.shape[0], -1)
+    return values
+
+
+def episode(rng, views, length, *, signals=1, terminal=True, forced=0.0, density=0.02):
+    """Steps in which the executed actions were legal. `forced` is the chance of a state without a choice."""
+    steps = []
+    for index in range(length + 1):
+        legal = np.ones((signals, ACTIONS), dtype=bool)
+        for row in legal:
+            row[rng.choice(ACTIONS, 2 if rng.random() < forced else rng.integers(2), replace=False)] = False
+        executed = np.array([rng.choice(row.nonzero()[0]) for row in (steps[-1].legal if steps else legal)])
+        frames = (frame(rng, views[0], signals, density),) * len(views)
+        last = index == length
+        reward = rng.normal(size=signals) * 30
+        steps.append(Step(frames, legal, executed, reward, index == 0, last and terminal, last and not terminal))
+    return steps
+
+
+def stack(steps, index, signal, depth):
+    return np.stack([steps[max(past, 0)].frames[0][signal] for past in range(index - depth + 1, index + 1)])
+
+
+def transitions(episodes, agent, depth):
+    """What the replay should hold, by (step since the start of training, signal), worked out the slow way."""
+    expected, offset = {}, 0
+    for steps in episodes:
+        for signal in range(len(steps[0].legal)):
+            deciding = [i for i, step in enumerate(steps[:-1]) if not agent.fold_forced or step.legal[signal].sum() > 1]
+            for order, start in enumerate(deciding):
+                end = ([*deciding[order + agent.n_step :], len(steps) - 1])[0]
+                rewards = [step.reward[signal] * agent.reward_scale for step in steps[start + 1 : end + 1]]
+                expected[offset + start, signal] = {
+                    "state": stack(steps, start, signal, depth),
+                    "action": steps[start + 1].executed[signal],
+                    "reward": np.float32(sum(reward * agent.gamma**k for k, reward in enumerate(rewards))),
+                    "discount": np.float32(0 if steps[end].terminal else agent.gamma ** len(rewards)),
+                    "next_state": stack(steps, end, signal, depth),
+                    "next_legal": steps[end].legal[signal],
+                }
+        offset += len(steps)
+    return expected
+
+
+def batch_of(rows):
+    return {name: torch.from_numpy(np.array([row[name] for row in rows])) for name in rows[0]}
+
+
+def feed(learner, episodes):
+    for steps in episodes:
+        for step in steps:
+            learner.observe(step)
