@@ -43,7 +43,7 @@ def main(argv: list[str]) -> int:
         hand_over(run.folder, **run.owner | {"cancelled": True})
     jobs = {run.owner["job_id"] for run in runs if "job_id" in run.owner}
     # Waiting jobs go first, or they would start in the places that the others leave.
-    waiting = {job for job in jobs if census.queue.get(job, ("",))[0] == "PENDING"}
+    waiting = {run.owner["job_id"] for run in runs if (job := census.job(run.owner)) and job[0] == "PENDING"}
     for batch in filter(None, (waiting, jobs - waiting)):
         scheduler.ask("scancel", "--quiet", *sorted(batch, reverse=True))
     for process in filter(None, {process_of(run.owner) for run in runs}):

@@ -1,16 +1,20 @@
-"""What a sweep will cost, roughly, for `dry_run=true`."""
+"""What a sweep will cost, roughly."""
 
 import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tlcrl.launch import report
-from tlcrl.launch.plan import Job
 from tlcrl.runs.assembly import make_environment
-from tlcrl.settings import Settings
+from tlcrl.runs.preflight import Footprint
+from tlcrl.settings import Options, Settings
+
+if TYPE_CHECKING:
+    from tlcrl.launch.plan import Job
 
 # The learner on one core of a recent server.
 _SECONDS_TO_ACT = 2e-4
@@ -19,15 +23,25 @@ _FLOPS = 60e9
 _STEPS_PER_ACTION = 20
 
 
-def estimate(jobs: Sequence[Job]) -> str:
+def effort(settings: Settings, footprint: Footprint) -> float:
+    """Seconds if episodes are like the grid's. Good only for comparing runs, but it needs no simulation."""
+    return 1 + _seconds(settings, footprint, length=400, episode_seconds=0.1)
+
+
+def estimate(jobs: Sequence["Job"]) -> str:
+    """The table of `dry_run=true`."""
     samples: dict[str, tuple[int, float]] = {}
     kinds: dict[str, list[tuple[float, int, int]]] = defaultdict(list)
     for job in jobs:
         key = repr([job.settings.config.get(group) for group in ("env", "abstraction")])
         if key not in samples:
             samples[key] = _sample_episode(job.settings)
-        kind = job.folder.path.name.rpartition("-seed")[0] + " (after a source)" * (job.verdict == "wait")
-        kinds[kind].append((_seconds(job, *samples[key]), job.footprint.disk_bytes, job.footprint.memory_bytes))
+        kind = report.kind(job.folder) + " (after a source)" * (job.verdict == "wait")
+        length, episode_seconds = samples[key]
+        steps = _steps(job.settings.options, length)
+        done = 0 if job.verdict == "restart" else job.folder.status().get("env_step", 0) / max(steps, 1)
+        left = _seconds(job.settings, job.footprint, length, episode_seconds) * max(0, 1 - done)
+        kinds[kind].append((left, _disk(job, steps), job.footprint.memory_bytes))
 
     rows = [("runs", "jobs", "core-hours", "longest", "disk", "memory each")]
     for kind, costs in (*sorted(kinds.items()), ("total", [cost for part in kinds.values() for cost in part])):
@@ -35,8 +49,8 @@ def estimate(jobs: Sequence[Job]) -> str:
         hours, longest = f"{sum(seconds) / 3600:,.2f}", report.duration(max(seconds))
         rows.append((kind, str(len(costs)), hours, longest, report.size(sum(disk)), report.size(max(memory))))
     return (
-        f"\n{report.align(rows)}\n\nNothing was trained. The estimate rests on one episode under a fixed cycle, "
-        "timed here, and on the networks' sizes."
+        f"\n{report.align(rows)}\n\nNothing was trained. Times rest on the networks' sizes and on one episode under a "
+        "fixed cycle,\nand can be off by a factor of two. Disk and memory allow for a full replay of jammed roads."
     )
 
 
@@ -54,17 +68,24 @@ def _sample_episode(settings: Settings) -> tuple[int, float]:
         env.close()
 
 
-def _seconds(job: Job, length: int, episode_seconds: float) -> float:
-    options, agent = job.settings.options, job.settings.agent
+def _steps(options: Options, length: int) -> int:
     limits = [options.steps, None if options.episodes is None else options.episodes * length]
-    steps = min(limit for limit in limits if limit is not None)
+    return min(limit for limit in limits if limit is not None)
+
+
+def _disk(job: "Job", steps: int) -> int:
+    options = job.settings.options
+    kept = steps // options.policy_every + 2 if options.policy_every else 0
+    return job.footprint.disk_bytes + kept * 4 * job.footprint.parameters * (1 + options.prior)
+
+
+def _seconds(settings: Settings, footprint: Footprint, length: int, episode_seconds: float) -> float:
+    options, agent = settings.options, settings.agent
+    steps = _steps(options, length)
     evaluations = 1 + math.ceil(steps / length / options.eval.every) if options.eval.every else 0
     played = steps + evaluations * options.eval.episodes * length
     seconds = played * episode_seconds / length
-    if job.settings.learns:
+    if settings.learns:
         updates = max(0, steps - agent.learning_starts) / agent.train_every
-        seconds += played * _SECONDS_TO_ACT + updates * (
-            _SECONDS_AROUND_AN_UPDATE + job.footprint.update_flops / _FLOPS
-        )
-    done = job.folder.status().get("env_step", 0) if job.verdict != "restart" else 0
-    return seconds * max(0, 1 - done / max(steps, 1))
+        seconds += played * _SECONDS_TO_ACT + updates * (_SECONDS_AROUND_AN_UPDATE + footprint.update_flops / _FLOPS)
+    return seconds

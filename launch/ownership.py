@@ -1,8 +1,8 @@
 """Which process or SLURM job a run was handed to, and so what state it is really in."""
 
-import functools
 import json
 import socket
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,21 @@ from tlcrl.runs.folder import RunFolder, find_runs
 # A run is named after its source's policy. Until that is trained, the run has a stand-in in this folder.
 WAITING = ".waiting"
 ACTIVE = ("queued", "running")
+_OWNER_FILE = "launch.json"
 Owner = dict[str, Any]
 
 
 def hand_over(folder: RunFolder, **owner: Any) -> None:
     """Kept apart from status.json, which a job may be writing by the time its id is known."""
-    write_json(folder.path / "launch.json", owner, durable=False)
+    write_json(folder.path / _OWNER_FILE, owner, durable=False)
+
+
+def disown(folder: RunFolder) -> None:
+    (folder.path / _OWNER_FILE).unlink(missing_ok=True)
 
 
 def owner_of(folder: RunFolder) -> Owner:
-    file = folder.path / "launch.json"
+    file = folder.path / _OWNER_FILE
     return json.loads(file.read_bytes()) if file.exists() else {}
 
 
@@ -57,18 +62,22 @@ class Run:
 
 
 class Census:
-    """One look at many runs, which asks SLURM at most once."""
+    """One look at many runs, which asks SLURM once for each user."""
 
     def __init__(self) -> None:
         self.slurm_error: str | None = None
+        self._queues: dict[int, dict[str, tuple[str, str]]] = {}
 
-    @functools.cached_property
-    def queue(self) -> dict[str, tuple[str, str]]:
-        try:
-            return scheduler.queue()
-        except scheduler.SlurmError as error:
-            self.slurm_error = str(error)
-            return {}
+    def job(self, owner: Owner) -> tuple[str, str] | None:
+        """The state and the reason for waiting of the owner's job, if SLURM confirms that it has not ended."""
+        if "job_id" not in owner:
+            return None
+        if owner["uid"] not in self._queues:
+            try:
+                self._queues[owner["uid"]] = scheduler.queue(owner["uid"])
+            except scheduler.SlurmError as error:
+                self._queues[owner["uid"]], self.slurm_error = {}, str(error)
+        return self._queues[owner["uid"]].get(owner["job_id"])
 
     def below(self, root: Path) -> list[Run]:
         folders = find_runs(root)
@@ -80,7 +89,7 @@ class Census:
             )
         return [run for run in self.look_at(folders) if run.state != "omitted"]
 
-    def look_at(self, folders: list[RunFolder]) -> list[Run]:
+    def look_at(self, folders: Sequence[RunFolder]) -> list[Run]:
         return list({run.folder: run for run in map(self.observe, folders)}.values())
 
     def observe(self, folder: RunFolder) -> Run:
@@ -106,7 +115,7 @@ class Census:
         elif "job_id" in owner:
             state, note = "failed", "its job left SLURM's queue: cancelled, out of time or memory, or its node failed"
         elif state == "running":
-            state, note = "failed", "its process was killed"
+            state, note = "failed", "it ended without a report: killed, or the disk is full"
         else:
             state = "stopped"
         return Run(folder, state, note, status, owner)
@@ -114,5 +123,5 @@ class Census:
     def _place(self, owner: Owner) -> tuple[str, str] | None:
         """The owner's state and reason for waiting, as SLURM words them, or None if it is gone."""
         if "job_id" in owner:
-            return self.queue.get(owner["job_id"]) or (("UNKNOWN", "") if self.slurm_error else None)
+            return self.job(owner) or (("UNKNOWN", "") if self.slurm_error else None)
         return ("RUNNING", "") if process_of(owner) else None

@@ -9,6 +9,7 @@ from typing import Any
 
 from tlcrl.composition import Composer, no_such_key
 from tlcrl.errors import UserError
+from tlcrl.launch.estimate import effort
 from tlcrl.launch.overrides import bare
 from tlcrl.launch.ownership import ACTIVE, WAITING, Census, hand_over, this_process
 from tlcrl.launch.study import Point
@@ -38,17 +39,24 @@ class Job:
     def is_due(self) -> bool:
         return self.verdict not in ("skip", "busy")
 
+    @property
+    def effort(self) -> float:
+        return effort(self.settings, self.footprint)
+
     def enqueue(self) -> None:
         """Leave in the folder all that a worker needs."""
         if self.source and self.verdict == "wait":
             shutil.rmtree(self.folder.path, ignore_errors=True)
             self.folder.path.mkdir(parents=True)
             self.folder.write_config(self.settings.config)
-            self.folder.report(state="queued", waits_for=str(self.source.folder.path), source_step=self.source_step)
+            source = {"waits_for": str(self.source.folder.path), "source_step": self.source_step}
+            self.folder.report(state="queued", effort=self.effort, **source)
         elif self.verdict != "busy":
             try:
                 with self.folder.locked():
                     self.verdict = register(self.settings, self.identity)
+                    if self.is_due:
+                        self.folder.report(effort=self.effort)
             except RunBusyError:
                 self.verdict = "busy"
             if self.stand_in:
@@ -78,7 +86,7 @@ def make_plan(composer: Composer, points: Sequence[Point], typed: Collection[str
         more = [f"... and {len(mistakes) - _MOST_MISTAKES} more"] * (len(mistakes) > _MOST_MISTAKES)
         raise UserError("\n".join(mistakes[:_MOST_MISTAKES] + more))
     # The costliest go first, so that no core is left with a long job at the end.
-    jobs = sorted(planner.jobs.values(), key=lambda job: (job.verdict == "wait", -job.footprint.update_flops))
+    jobs = sorted(planner.jobs.values(), key=lambda job: (job.verdict == "wait", -job.effort))
     return Plan(jobs, list(planner.notes()))
 
 
@@ -165,7 +173,12 @@ class _Planner:
         return self._footprints[key]
 
     def _is_busy(self, folder: RunFolder) -> bool:
-        return folder.status_file.exists() and self._census.observe(folder).state in ACTIVE
+        if not folder.status_file.exists():
+            return False
+        run = self._census.observe(folder)
+        if "job_id" in run.owner and self._census.slurm_error:  # as when the folder was copied off the cluster
+            return run.folder.is_locked()
+        return run.state in ACTIVE
 
     def _note_ignored(self, settings: Settings, values: dict[str, Any], absent: list[str]) -> None:
         unused = {*settings.ignored, *idle_keys(settings), *map(bare, absent)}

@@ -14,7 +14,7 @@ import psutil
 
 from tlcrl.errors import UserError
 from tlcrl.launch import report
-from tlcrl.launch.ownership import Census, hand_over, owner_of, this_process
+from tlcrl.launch.ownership import Census, disown, hand_over, owner_of, this_process
 from tlcrl.launch.plan import Job
 from tlcrl.launch.progress import Progress
 from tlcrl.launch.stopping import Stop
@@ -49,7 +49,7 @@ class Pool:
             if folders:
                 progress.say(f"Training {min(slots, len(folders))} at a time on this machine.")
             for unstarted in drain(folders, slots, stop, progress.tick):
-                hand_over(unstarted)
+                disown(unstarted)
         return stop.signal
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Self
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -65,13 +65,12 @@ class Progress:
             self._due = now + min(max(10, (now - self._began) / 4), 600)
 
 
-def _bars(summary: str, running: Sequence[Run]) -> Table:
-    grid = Table.grid(padding=(0, 2))
+def _bars(summary: str, running: Sequence[Run]) -> Group:
+    grid = Table.grid(padding=(0, 2), expand=True)
+    for ratio in (None, None, None, None, 1):  # in a narrow terminal, the last column gives way
+        grid.add_column(no_wrap=True, ratio=ratio)
     for run in running:
-        bar = ProgressBar(total=1, completed=run.status.get("fraction") or 0, width=16)
+        bar = ProgressBar(total=1, completed=run.status.get("fraction", 0), width=10)
         words = (report.progress(run), report.timing(run), report.result(run))
-        grid.add_row(Text(run.folder.path.name, overflow="fold"), bar, *map(Text, words))
-    whole = Table.grid()
-    whole.add_row(Text(summary, style="bold"))
-    whole.add_row(grid)
-    return whole
+        grid.add_row(Text(run.folder.path.name.rpartition("-")[0]), bar, *map(Text, words))
+    return Group(Text(summary, style="bold"), grid)

@@ -1,11 +1,13 @@
 """Runs in words, for the progress display, the closing table and `tlcrl status`."""
 
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from tlcrl.launch.ownership import Run
+from tlcrl.runs.folder import RunFolder
 
+_MOST_DISTINCTIONS = 4
 _STATES = ("done", "running", "queued", "stopped", "failed", "omitted")
 
 
@@ -58,31 +60,28 @@ def timing(run: Run) -> str:
 
 
 def seconds_left(runs: Sequence[Run]) -> float | None:
-    """A run that has not begun should take as long as its other seeds, or else as long as the average run."""
-    totals = defaultdict(list)
-    for run in runs:
-        if run.status.get("fraction") and run.status.get("seconds"):
-            totals[_kind(run)].append(run.status["seconds"] / run.status["fraction"])
+    """The queued runs should keep the pace of those that have begun: seconds per unit of the planner's `effort`."""
     running = [run.status.get("eta") or 0 for run in runs if run.state == "running"]
-    if not totals or not running:
+    seconds = done = queued = 0.0
+    for run in runs:
+        effort, fraction = run.status.get("effort", 0), run.status.get("fraction", 0)
+        seconds += run.status.get("seconds", 0) * bool(effort)
+        done += effort * fraction
+        queued += effort * (1 - fraction) * (run.state == "queued")
+    if not running or not done:
         return None
-    usual = {kind: statistics.fmean(seconds) for kind, seconds in totals.items()}
-    average = statistics.fmean(usual.values())
-    queued = [
-        usual.get(_kind(run), average) * (1 - (run.status.get("fraction") or 0))
-        for run in runs
-        if run.state == "queued"
-    ]
-    return max(*running, (sum(running) + sum(queued)) / len(running))
+    return max(*running, (sum(running) + queued * seconds / done) / len(running))
 
 
 def table(runs: Sequence[Run], *, all_logs: bool = False) -> str:
     """Plain text, so that nothing is cut or wrapped in a narrow terminal or a log."""
-    rows = [("run", "state", "progress", "time", "job", "result")]
+    rows = [("run", "with", "state", "progress", "time", "job", "result")]
+    distinctions = _distinctions([run.folder for run in runs])
     for run in runs:
         log = run.owner.get("log") if all_logs or run.state == "failed" else None
         last = "  ".join(filter(None, [outcome(run), log and f"log: {log}"]))
-        rows.append((run.folder.path.name, run.state, progress(run), timing(run), run.owner.get("job_id", ""), last))
+        name = (run.folder.path.name, distinctions.get(run.folder, ""))
+        rows.append((*name, run.state, progress(run), timing(run), run.owner.get("job_id", ""), last))
     return align(rows)
 
 
@@ -93,5 +92,21 @@ def align(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True))
 
 
-def _kind(run: Run) -> str:
-    return run.folder.path.name.rpartition("-seed")[0]
+def kind(folder: RunFolder) -> str:
+    """A run's name up to its seed."""
+    return folder.path.name.rpartition("-seed")[0]
+
+
+def _distinctions(folders: Sequence[RunFolder]) -> dict[RunFolder, str]:
+    """The settings that tell apart runs whose names do not, such as those of a sweep over the learning rate."""
+    kinds: dict[str, dict[RunFolder, dict[str, Any]]] = defaultdict(dict)
+    for folder in filter(RunFolder.exists, folders):
+        kinds[kind(folder)][folder] = folder.record()["settings"]
+    words = {}
+    for alike in kinds.values():
+        first, *others = alike.values()
+        differing = [key for key in first if any(other.get(key, first[key]) != first[key] for other in others)]
+        shown = [key for key in differing if not key.endswith("._target_")][:_MOST_DISTINCTIONS]
+        for folder, settings in alike.items():
+            words[folder] = " ".join(f"{key.removesuffix('.name')}={settings[key]}" for key in shown if key in settings)
+    return words

@@ -31,9 +31,9 @@ def controller_answers() -> bool:
         return False
 
 
-def queue() -> dict[str, tuple[str, str]]:
-    """The state of each job that has not ended, and why it waits. Unlike `sacct`, this works on every cluster."""
-    lines = ask("squeue", "--all", "--array", "--noheader", "--format=%i %T %r").splitlines()
+def queue(uid: int) -> dict[str, tuple[str, str]]:
+    """The state of each of a user's jobs that has not ended, and why it waits. Not every cluster has `sacct`."""
+    lines = ask("squeue", f"--user={uid}", "--all", "--array", "--noheader", "--format=%i %T %r").splitlines()
     return {job: (state, reason) for job, state, reason in (line.split(maxsplit=2) for line in lines)}
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import shlex
 import signal
 import sys
@@ -17,7 +18,7 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from tlcrl.errors import UserError
 from tlcrl.launch import report, scheduler
-from tlcrl.launch.ownership import ACTIVE, Census, hand_over, owner_of
+from tlcrl.launch.ownership import ACTIVE, Census, Run, hand_over, owner_of
 from tlcrl.launch.plan import Job
 from tlcrl.launch.pool import drain
 from tlcrl.launch.progress import Progress
@@ -115,10 +116,8 @@ class SlurmArrays(SlurmLauncher):
             slurm_python=self._python(home / "code"),
         )
         # Each array waits for the one before: that puts targets after sources, and keeps to array_parallelism.
-        earlier = {
-            owner_of(job.source.folder).get("job_id", "") for job in jobs if job.source and not job.source.is_due
-        }
-        after = {job_id.partition("_")[0] for job_id in earlier & Census().queue.keys()}
+        sources = [owner_of(job.source.folder) for job in jobs if job.source and not job.source.is_due]
+        after = {owner["job_id"].partition("_")[0] for owner in filter(Census().job, sources)}
         for packs in self._arrays(jobs):
             slots, parameters = self._resources([job for pack in packs for job in pack])
             parameters["dependency"] = f"afterany:{':'.join(sorted(after))}" if after else None
@@ -133,7 +132,7 @@ class SlurmArrays(SlurmLauncher):
                 ) from None
             for pack, slurm_job in zip(packs, submitted, strict=True):
                 for job in pack:
-                    hand_over(job.folder, job_id=slurm_job.job_id, log=str(slurm_job.paths.stdout))
+                    hand_over(job.folder, job_id=slurm_job.job_id, uid=os.getuid(), log=str(slurm_job.paths.stdout))
             after = {array_id := submitted[0].job_id.partition("_")[0]}
             print(
                 f"Submitted {report.plural(sum(map(len, packs)), 'run')} as {array_id}: "
@@ -155,7 +154,7 @@ class SlurmArrays(SlurmLauncher):
         request = self.request
         threads = max(job.settings.options.threads for job in jobs)
         cpus = request.cpus_per_task or threads
-        slots = max(1, min(request.pack, cpus // threads))
+        slots = max(1, min(request.pack, len(jobs), cpus // threads))
         needed = slots * max(job.footprint.memory_bytes for job in jobs) * _MEMORY_MARGIN
         warning = request.signal_delay_s or min(120, 15 * request.timeout_min)
         return slots, {key: self.params[key] for key in _PASSED_ON} | {
@@ -163,7 +162,6 @@ class SlurmArrays(SlurmLauncher):
             "mem_gb": request.mem_gb or math.ceil(needed / 2**29) / 2,
             "use_srun": False,  # one task needs none, and since SLURM 22.05 it would forget cpus_per_task
             "stderr_to_stdout": True,
-            "wckey": None,  # submitit's own is refused by sites that check it
             "additional_parameters": {"requeue": True, "signal": f"B:USR2@{warning}"} | request.additional_parameters,
         }
 
@@ -190,7 +188,7 @@ def _watch(folders: Sequence[RunFolder]) -> bool:
         try:
             while True:
                 census, now = Census(), time.monotonic()
-                if not any(_is_pending(run.state, run.owner, census) for run in census.look_at(list(folders))):
+                if not any(_is_pending(run, census) for run in census.look_at(folders)):
                     return True
                 if not census.slurm_error:
                     answered = now
@@ -203,6 +201,6 @@ def _watch(folders: Sequence[RunFolder]) -> bool:
             return False
 
 
-def _is_pending(state: str, owner: dict[str, Any], census: Census) -> bool:
+def _is_pending(run: Run, census: Census) -> bool:
     """Preemption can fail a run by ending SUMO first, and SLURM then starts its job again."""
-    return state in ACTIVE or (state == "failed" and owner.get("job_id") in census.queue)
+    return run.state in ACTIVE or (run.state == "failed" and census.job(run.owner) is not None)

@@ -1,11 +1,12 @@
 """Trains the run that the planner left in a folder, wherever that happens."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import tlcrl.learning.learner  # noqa: F401  # now, so that forked jobs get the code that the planner recorded
 from tlcrl.errors import UserError
-from tlcrl.launch.ownership import hand_over, owner_of
+from tlcrl.launch.ownership import disown, hand_over, owner_of
 from tlcrl.runs.folder import RunBusyError, RunFolder
 from tlcrl.runs.identity import folder_of, identify
 from tlcrl.runs.job import run
@@ -33,7 +34,11 @@ def work(folder: RunFolder, should_stop: Callable[[], bool]) -> None:
 
 def fail(folder: RunFolder, reason: str) -> None:
     if folder.status()["state"] not in ("failed", "done") and not folder.is_locked():
-        folder.report(state="failed", error=reason)
+        try:
+            folder.report(state="failed", error=reason)
+        except OSError as error:  # a full disk; without an owner, the run does not pass for a running one
+            print(f"{folder.path.name} failed, which cannot be written down: {error.strerror}", file=sys.stderr)
+            disown(folder)
 
 
 def source_of(folder: RunFolder) -> RunFolder | None:

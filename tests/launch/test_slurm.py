@@ -11,7 +11,7 @@ import pytest
 from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
 from tlcrl.launch import private_slurm
 from tlcrl.launch.ownership import owner_of
-from tlcrl.launch.scheduler import ask, queue
+from tlcrl.launch.scheduler import ask
 from tlcrl.runs.folder import find_runs
 
 pytestmark = pytest.mark.xdist_group("slurm")
@@ -33,6 +33,10 @@ def cluster(private_config, away_from_real_clusters, monkeypatch):
     monkeypatch.delenv("TLCRL_LAUNCHER")  # the controller answers, so SLURM is the default
     yield
     ask("scancel", "--user=root")
+
+
+def queue():
+    return ask("squeue", "--array", "--noheader", "--format=%i").split()
 
 
 def set_partition(state):

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import psutil
 import pytest
 
 from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
+from tlcrl.launch.ownership import Run, hand_over
+from tlcrl.launch.report import seconds_left
 from tlcrl.runs.folder import find_runs
 
 BASELINE = ("-m", "agent=constant", *SHORT)
@@ -76,7 +79,7 @@ def test_a_failed_or_killed_job_stops_no_other_and_is_retried(tlcrl, out, own):
     assert states(out) == ["done", "failed", "failed"]
     for text in (done.text, tlcrl("status").text):
         assert "killed by SIGKILL" in text
-        assert "the reward broke" in text
+        assert re.search("reward.fate=raise +failed .*the reward broke", text)
         assert "log.txt" in text
     own.gate.unlink()
     done = tlcrl(*command)
@@ -135,6 +138,25 @@ def test_clean_frees_the_checkpoints_of_finished_runs_only(tlcrl, out, own):
     assert done.policy_file().exists()
     assert len(done.rows()) == 3
     assert failed.checkpoint_files[0].exists()
+
+
+def test_a_run_that_was_copied_off_the_cluster_goes_on_here(tlcrl, out):
+    tlcrl("train", *BASELINE, "episodes=1")
+    (run,) = find_runs(out)
+    run.report(state="running")
+    hand_over(run, job_id="7_0", uid=0)
+    assert "SLURM could not be asked" in tlcrl("status").text
+    done = tlcrl("train", *BASELINE, "episodes=2")
+    assert (done.code, len(run.rows())) == (0, 2)
+
+
+def test_time_left_weighs_queued_runs_by_their_effort():
+    def run(state, **status):
+        return Run(None, state, "", status, {})
+
+    running = [run("running", effort=10, fraction=0.25, seconds=50, eta=150)] * 2  # 20 s for a unit of effort
+    assert seconds_left(running) == 150
+    assert seconds_left([*running, run("queued", effort=10), run("queued", effort=1)]) == 150 + (200 + 20) / 2
 
 
 def test_status_without_runs_says_what_to_do(tlcrl):
