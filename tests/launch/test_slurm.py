@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
+from tlcrl.composition import compose
 from tlcrl.launch import private_slurm
 from tlcrl.launch.ownership import owner_of
 from tlcrl.launch.scheduler import ask
 from tlcrl.runs.folder import find_runs
+from tlcrl.runs.preflight import check
 
 pytestmark = pytest.mark.xdist_group("slurm")
 DETACH = "hydra.launcher.detach=true"
@@ -102,6 +104,20 @@ def test_the_submitter_does_not_wait_for_a_job_that_died_without_a_word(tlcrl):
     assert done.code == 1
     assert "left SLURM's queue" in done.text
     assert "_log.out" in done.text
+
+
+def test_jobs_run_in_the_container_with_the_resources_of_the_preset(tlcrl, out, tmp_path):
+    (image := tmp_path / "an image.sif").touch()
+    site = ("hydra/launcher=daic", "hydra.launcher.partition=private", "hydra.launcher.qos=null")
+    held = ("+hydra.launcher.additional_parameters.hold=true", f"hydra.launcher.container={image}", DETACH)
+    assert tlcrl("train", "-m", "seed=0,1", "agent.replay_size=1000000", *site, *held).code == 0
+    (script,) = (file.read_text() for file in out.glob(".slurm/*/logs/*_submission.sh"))
+    assert f"apptainer exec '{image}' python" in script
+    assert "--cpus-per-task=2" in script
+    amount, unit = re.search(r"--mem=(\d+)([MG])B", script).groups()
+    needed = 2 * check(compose("agent.replay_size=1000000")).memory_bytes
+    assert needed < int(amount) * {"M": 2**20, "G": 2**30}[unit] < 1.5 * needed
+    assert "SLURM: JobHeld" in tlcrl("status").text
 
 
 def test_a_site_of_the_users_own_reaches_sbatch_and_a_refusal_is_explained(tlcrl, own):

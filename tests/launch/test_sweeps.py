@@ -27,7 +27,6 @@ BASELINE = ("-m", "agent=constant", *SHORT)
         (["hydra.launcher.n_jobs=0"], ["hydra.launcher.n_jobs=0"]),
         (["hydra.launcher.partition=general"], ["partition: no such key", "launcher is local"]),
         (["hydra/launcher=joblib"], ["local, slurm"]),
-        (["hydra/launcher=daic"], ["hydra.launcher.account: must be set"]),
         (["hydra/launcher=slurm"], ["no SLURM controller"]),
     ],
 )

@@ -4,7 +4,6 @@ defaults:
   - _self_
 
 partition: insy,general
-account: ???
 qos: short # up to 4 hours; medium allows 36 hours and long 7 days
 timeout_min: 240
 # CPUs are handed out in pairs, so a job trains two runs side by side.
