@@ -22,6 +22,7 @@ class Step:
     terminal: bool = False  # nothing follows
     truncated: bool = False  # cut off, though more would follow
     snapshot: Any = None  # on traffic, the tlcrl.traffic.snapshot.Snapshot behind the frames
+    parts: np.ndarray | None = None  # float [n, most movements]: the reward by movement, for abstraction=movement
 
     @property
     def last(self) -> bool:

@@ -1,6 +1,5 @@
 name: movement
 _target_: tlcrl.learning.networks.MovementNetwork
 encoder: [32, 32]
-hidden: [64]
-dueling: true
+hidden: [32]
 layer_norm: true

@@ -18,7 +18,14 @@ ACTIONS = 3
 
 
 def learner_for(*overrides, view=None, signals=1, source=None):
-    settings = compose("abstraction=queue", "agent.learning_starts=1000000", "device=cpu", *overrides)
+    settings = compose(
+        "abstraction=queue",
+        "agent.learning_starts=1000000",
+        "device=cpu",
+        "agent.lr_final=null",
+        "agent.lr_steps=null",
+        *overrides,
+    )
     view = view or VIEWS[settings.config["abstraction"]["name"]]
     env = SimpleNamespace(views=(view, view) if source else (view,), actions=[tuple("abc")] * signals)
     return make_agent(settings, env, source), settings, env
@@ -28,9 +35,9 @@ def frame(rng, view, signals, density=0.02):
     values = rng.random((signals, *view.shape), dtype=np.float32)
     if view.sparse:
         return values * (rng.random(values.shape) < density)
-    if view == VIEWS["movement"]:  # a movement frame whose last green is padding
+    if view == VIEWS["movement"]:  # a movement frame whose last green and last movement are padding
         lights = np.eye(3)[rng.integers(3, size=(signals, view.shape[0], ACTIONS))]
-        lights[:, :, -1] = 0
+        lights[:, :, -1] = lights[:, -1] = 0
         values[..., MOVEMENT_FEATURES:] = lights.reshape(signals, view.shape[0], -1)
     return values
 
@@ -45,8 +52,9 @@ def episode(rng, views, length, *, signals=1, terminal=True, forced=0.0, density
         executed = np.array([rng.choice(row.nonzero()[0]) for row in (steps[-1].legal if steps else legal)])
         frames = (frame(rng, views[0], signals, density),) * len(views)
         last = index == length
-        reward = rng.normal(size=signals) * 30
-        steps.append(Step(frames, legal, executed, reward, index == 0, last and terminal, last and not terminal))
+        parts = rng.normal(size=(signals, 4 if views[0] == VIEWS["movement"] else 1)) * 30
+        ends = last and terminal, last and not terminal
+        steps.append(Step(frames, legal, executed, parts.sum(axis=1), index == 0, *ends, parts=parts))
     return steps
 
 
@@ -62,7 +70,7 @@ def transitions(episodes, agent, depth):
             deciding = [i for i, step in enumerate(steps[:-1]) if not agent.fold_forced or step.legal[signal].sum() > 1]
             for order, start in enumerate(deciding):
                 end = ([*deciding[order + agent.n_step :], len(steps) - 1])[0]
-                rewards = [step.reward[signal] * agent.reward_scale for step in steps[start + 1 : end + 1]]
+                rewards = [step.parts[signal] * agent.reward_scale for step in steps[start + 1 : end + 1]]
                 expected[offset + start, signal] = {
                     "state": stack(steps, start, signal, depth),
                     "action": steps[start + 1].executed[signal],

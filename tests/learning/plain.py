@@ -17,46 +17,74 @@ def linear(weight, bias):
     return layer
 
 
-class PlainNetwork(nn.Module):
-    """Standard layers, one MLP per head, with the weights of a fast network (or with its gradients)."""
+def mlps(fast, heads, layer_norm, take):
+    """The fast heads, whose first layers are side by side in one matrix, as one MLP each."""
+    first, *rest = (layer for layer in fast.modules() if isinstance(layer, Dense))
+    result = nn.ModuleList()
+    for head in range(heads):
+        mlp = nn.Sequential(linear(take(first.weight).chunk(heads, 1)[head], take(first.bias).chunk(heads)[head]))
+        for layer in rest:
+            if layer_norm:
+                mlp.append(nn.LayerNorm(mlp[-1].out_features, elementwise_affine=False))
+            mlp.extend([nn.ReLU(), of_head(layer, head, heads, take)])
+        result.append(mlp)
+    return result
 
-    def __init__(self, fast, heads, keys, take=lambda parameter: parameter):
+
+def of_head(layer, head, heads, take):
+    weight, bias = take(layer.weight), take(layer.bias)
+    return linear(weight[head], bias[head]) if heads > 1 else linear(weight, bias)
+
+
+def shared_layers(fast, take):
+    result = nn.Sequential()
+    for layer in fast.modules() if fast else ():
+        if isinstance(layer, Conv):
+            outputs, kernel, _, inputs = layer.weight.shape
+            conv = nn.Conv2d(inputs, outputs, kernel, layer.stride)
+            conv.load_state_dict({"weight": take(layer.weight).permute(0, 3, 1, 2), "bias": take(layer.bias)})
+            result.extend([conv, nn.ReLU()])
+        elif isinstance(layer, Dense):
+            result.extend([linear(take(layer.weight), take(layer.bias)), nn.ReLU()])
+    return result
+
+
+class PlainFlat(nn.Module):
+    def __init__(self, fast, heads, keys, take):
         super().__init__()
-        self.dueling, self.movement = keys["dueling"], keys["name"] == "movement"
-        self.trunk = nn.Sequential()
-        for layer in (fast.encoder if self.movement else fast.trunk or nn.Module()).modules():
-            if isinstance(layer, Conv):
-                outputs, kernel, _, inputs = layer.weight.shape
-                conv = nn.Conv2d(inputs, outputs, kernel, layer.stride)
-                conv.load_state_dict({"weight": take(layer.weight).permute(0, 3, 1, 2), "bias": take(layer.bias)})
-                self.trunk.extend([conv, nn.ReLU()])
-            elif isinstance(layer, Dense):
-                self.trunk.extend([linear(take(layer.weight), take(layer.bias)), nn.ReLU()])
-
-        first, *rest = (layer for layer in fast.heads.modules() if isinstance(layer, Dense))
-        self.heads = nn.ModuleList()
-        for head in range(heads):
-            mlp = nn.Sequential(linear(take(first.weight).chunk(heads, 1)[head], take(first.bias).chunk(heads)[head]))
-            for layer in rest:
-                if keys["layer_norm"]:
-                    mlp.append(nn.LayerNorm(mlp[-1].out_features, elementwise_affine=False))
-                weight, bias = take(layer.weight), take(layer.bias)
-                mlp.extend([nn.ReLU(), linear(weight[head], bias[head]) if heads > 1 else linear(weight, bias)])
-            self.heads.append(mlp)
+        self.trunk, self.heads = shared_layers(fast.trunk, take), mlps(fast.heads, heads, keys["layer_norm"], take)
+        self.dueling = keys["dueling"]
 
     def forward(self, x):
-        if self.movement:
-            codes = self.trunk(torch.cat(x[..., :MOVEMENT_FEATURES].unbind(1), dim=-1))
-            lights = x[:, -1, :, MOVEMENT_FEATURES:].unflatten(-1, (-1, 3))
-            features = torch.einsum("bmgl,bmh->bglh", lights, codes).flatten(2)
-        else:
-            features = (self.trunk(x).permute(0, 2, 3, 1) if len(self.trunk) else x).flatten(1)
-        q = torch.stack([head(features).flatten(1) for head in self.heads], dim=1)
-        if not self.dueling:
-            return q
-        advantage, value = q[..., 0::2], q[..., 1::2]
-        exists = (lights.sum((1, 3)) > 0).float()[:, None] if self.movement else torch.ones_like(value)
-        return advantage + ((value - advantage) * exists).sum(-1, keepdim=True) / exists.sum(-1, keepdim=True)
+        features = (self.trunk(x).permute(0, 2, 3, 1) if len(self.trunk) else x).flatten(1)
+        q = torch.stack([head(features) for head in self.heads], dim=1).unsqueeze(2)
+        return q[..., -1:] + q[..., :-1] - q[..., :-1].mean(-1, keepdim=True) if self.dueling else q
+
+
+class PlainMovement(nn.Module):
+    def __init__(self, fast, heads, keys, take):
+        super().__init__()
+        self.encoder = shared_layers(fast.encoder, take)
+        self.context, self.by_light = (
+            mlps(fast.context, heads, keys["layer_norm"], take),
+            mlps(fast.by_light, heads, False, take),
+        )
+        self.output = nn.ModuleList(of_head(fast.heads.layers[-1], head, heads, take) for head in range(heads))
+
+    def forward(self, x):
+        codes = self.encoder(torch.cat(x[..., :MOVEMENT_FEATURES].unbind(1), dim=-1))
+        lights = x[:, -1, :, MOVEMENT_FEATURES:].unflatten(-1, (-1, 3))  # [batch, movement, green, light]
+        sums = torch.einsum("bmgl,bmh->bglh", lights, codes).flatten(2)
+        values = []
+        for context, by_light, output in zip(self.context, self.by_light, self.output, strict=True):
+            own = torch.einsum("bmgl,bmlh->bmgh", lights, by_light(codes).unflatten(-1, (3, -1)))
+            values.append(output(F.relu(own + context(sums)[:, None]))[..., 0] * lights.sum(-1))
+        return torch.stack(values, dim=1)
+
+
+def plain_network(fast, heads, keys, take=lambda parameter: parameter):
+    """Standard layers with the weights of a fast network, or with its gradients: [batch, heads, parts, actions]."""
+    return (PlainMovement if keys["name"] == "movement" else PlainFlat)(fast, heads, keys, take)
 
 
 class PlainLearner:
@@ -70,6 +98,7 @@ class PlainLearner:
         self.target.load_state_dict(self.online.state_dict())
 
     def update(self, state, action, reward, discount, next_state, next_legal, mask, importance):
+        """`reward` is [batch, parts]."""
         rows = torch.arange(len(state))
         q = self.online(state) + self.frozen(state)
         with torch.no_grad():
@@ -79,11 +108,11 @@ class PlainLearner:
         losses = []
         for head in range(q.shape[1]):
             chooser = next_online if self.agent.double else next_target
-            best = chooser[:, head].masked_fill(~next_legal, -torch.inf).argmax(1)
-            target = reward + discount * next_target[rows, head, best]
-            value = q[rows, head, action]
+            best = chooser[:, head].sum(1).masked_fill(~next_legal, -torch.inf).argmax(1)
+            target = reward + discount[:, None] * next_target[rows, head, :, best]
+            value = q[rows, head, :, action]
             each = F.huber_loss(value, target, reduction="none") if self.loss == "huber" else (value - target) ** 2 / 2
-            losses.append((each * importance * mask[:, head]).sum() / max(mask[:, head].sum(), 1))
+            losses.append((each.sum(1) * importance * mask[:, head]).sum() / max(mask[:, head].sum(), 1))
 
         self.optimiser.zero_grad()
         torch.stack(losses).mean().backward()

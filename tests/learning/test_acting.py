@@ -30,8 +30,8 @@ def test_one_head_with_its_prior_acts_for_a_whole_episode_even_before_learning_s
         heads.add(head := learner.report()["head"])
         states = torch.from_numpy(np.array([stack(steps, index, 0, 4) for index in range(10)]))
         illegal = torch.from_numpy(np.where([step.legal[0] for step in steps[:-1]], 0, -np.inf))
-        learned = learner.q.network(states)[:, head] + illegal
-        assert actions == (learned + 4 * learner.q.prior(states)[:, head]).argmax(1).tolist()
+        learned = learner.q.network(states)[:, head, 0] + illegal
+        assert actions == (learned + 4 * learner.q.prior(states)[:, head, 0]).argmax(1).tolist()
         prior_mattered |= actions != learned.argmax(1).tolist()
     assert len(heads) > 2
     assert prior_mattered
@@ -80,7 +80,7 @@ def test_ucb_prefers_the_action_that_the_heads_disagree_on(bonus, action):
 class Fixed(torch.nn.Module):
     def __init__(self, values):
         super().__init__()
-        self.values = torch.tensor([values], dtype=torch.float32)
+        self.values = torch.tensor([values], dtype=torch.float32).unsqueeze(2)
 
     def forward(self, _):
         return self.values

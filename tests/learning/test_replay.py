@@ -42,9 +42,9 @@ def test_stacks_and_returns_never_cross_an_episode_or_the_seam(lengths, capacity
         own, following = np.array([slot]), replay.next[[slot]]
         np.testing.assert_array_equal(dense(replay.observations(own))[0], transition["state"])
         np.testing.assert_array_equal(dense(replay.observations(following))[0], transition["next_state"])
-        np.testing.assert_array_equal(replay.illegal.read(following)[0, 0] == 0, transition["next_legal"])
+        np.testing.assert_array_equal(replay.illegal.read(following)[0, 0, 0] == 0, transition["next_legal"])
         assert replay.chosen.read(own).argmax() == transition["action"]
-        assert replay.reward.read(own).item() == pytest.approx(transition["reward"], abs=1e-6)
+        assert replay.reward.read(own).item() == pytest.approx(transition["reward"][0], abs=1e-6)
         assert replay.discount.read(own).item() == pytest.approx(transition["discount"])
 
 

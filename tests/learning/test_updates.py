@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from tests.learning.made_up import VIEWS, batch_of, episode, feed, learner_for, transitions
-from tests.learning.plain import PlainLearner, PlainNetwork
+from tests.learning.plain import PlainLearner, plain_network
 from tlcrl.learning import storage
 from tlcrl.learning.layers import NoisyDense
 from tlcrl.runs.policy import Policy
@@ -28,7 +28,8 @@ CASES = {
     "matrix": ["abstraction=matrix"],
     "matrix, heads with priors": ["abstraction=matrix", "heads=3", "prior=true"],
     "movement": ["abstraction=movement"],
-    "movement, heads, plain": ["abstraction=movement", "heads=2", "network.dueling=false", "network.layer_norm=false"],
+    "movement, prior, prioritized": ["abstraction=movement", "prior=true", "agent.priority_exponent=0.6"],
+    "movement, heads, plain": ["abstraction=movement", "heads=2", "network.layer_norm=false"],
 }  # fmt: skip
 
 
@@ -45,9 +46,9 @@ def compare(learner, settings, env, *, signals=1, density=0.02, source_values=la
     ]
     feed(learner, episodes)
     expected = transitions(episodes, settings.agent, env.views[0].frames)
-    prior = learner.q.prior and PlainNetwork(learner.q.prior, heads, keys).requires_grad_(False)
+    prior = learner.q.prior and plain_network(learner.q.prior, heads, keys).requires_grad_(False)
     plain = PlainLearner(
-        PlainNetwork(learner.q.network, heads, keys),
+        plain_network(learner.q.network, heads, keys),
         lambda state: (settings.agent.prior_scale * prior(state) if prior else 0) + source_values(state),
         settings,
     )
@@ -55,14 +56,14 @@ def compare(learner, settings, env, *, signals=1, density=0.02, source_values=la
         slots, importance = learner.replay.sampler.draw(32, rng)
         batch = batch_of([expected[divmod(slot, signals)] for slot in slots])
         torch.testing.assert_close(learner.q.network(learner.replay.observations(slots)), plain.online(batch["state"]))
-        mask = learner.replay.mask.read(slots)[..., 0] if heads > 1 else torch.ones(32, 1)
+        mask = learner.replay.mask.read(slots)[..., 0, 0] if heads > 1 else torch.ones(32, 1)
         plain.update(**batch, mask=mask, importance=1 if importance is None else torch.from_numpy(importance))
         learner.update(slots, importance)
 
-        gradients = PlainNetwork(learner.q.network, heads, keys, take=lambda parameter: parameter.grad)
+        gradients = plain_network(learner.q.network, heads, keys, take=lambda parameter: parameter.grad)
         assert_same(gradients, [p.grad for p in plain.online.parameters()], atol=2e-6, rtol=1e-4)
         # Adam turns the rounding of a gradient near zero into a visible step, so those few weights may differ.
-        updated = nn.utils.parameters_to_vector(PlainNetwork(learner.q.network, heads, keys).parameters())
+        updated = nn.utils.parameters_to_vector(plain_network(learner.q.network, heads, keys).parameters())
         apart = (updated - nn.utils.parameters_to_vector(plain.online.parameters())).abs()
         assert (apart > settings.agent.lr / 100).float().mean() < 0.01
         nn.utils.vector_to_parameters(updated.detach(), plain.online.parameters())
@@ -85,7 +86,7 @@ def test_convolutions_match_on_empty_sparse_and_dense_frames(sparse, density):
 def test_updates_with_a_source_add_its_mean_full_q_at_our_reward_scale():
     teacher, taught, env = learner_for(SMALL, "heads=3", "prior=true", "agent.prior_scale=2", "agent.reward_scale=0.5")
     source = Policy.of(teacher.q, taught.config, {}, env, None)
-    network, prior = (PlainNetwork(part, 3, taught.config["network"]) for part in (teacher.q.network, teacher.q.prior))
+    network, prior = (plain_network(part, 3, taught.config["network"]) for part in (teacher.q.network, teacher.q.prior))
 
     def source_values(state):
         return (network(state) + 2 * prior(state)).mean(1, keepdim=True).detach() * (0.1 / 0.5)

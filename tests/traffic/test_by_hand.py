@@ -90,14 +90,14 @@ TRAFFIC = {
 @pytest.mark.parametrize(
     ("reward", "expected"),
     [
-        (rewards.Delay, {"delay": -22, "entry": -15}),
-        (rewards.Wait, {"wait": -25}),
+        (rewards.Delay, {"delay": [-16, -6], "entry": [-15, 0]}),
+        (rewards.Wait, {"wait": [-25, 0]}),
         (rewards.Pressure, {"pressure": -2}),
-        (rewards.Throughput, {"throughput": 3}),
+        (rewards.Throughput, {"throughput": [2, 1]}),
     ],
 )
 def test_the_other_rewards(reward, expected):
-    assert {name: term.item() for name, term in reward().terms(snapshot(**TRAFFIC)).items()} == expected
+    assert {name: term[0].tolist() for name, term in reward().terms(snapshot(**TRAFFIC)).items()} == expected
 
 
 def test_a_movement_frame_describes_traffic_and_lights():

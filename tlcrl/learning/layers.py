@@ -25,6 +25,8 @@ _norm_backward = torch.ops.aten.native_layer_norm_backward.default
 
 
 class Layer(nn.Module):
+    parts = 1  # of the values, where it is a whole network
+
     def trace(self, x: Any) -> Traced:
         raise NotImplementedError
 
@@ -61,10 +63,10 @@ class Autograd(Layer):
 
     @torch.no_grad()
     def forward(self, x: Observation) -> Tensor:
-        return self.module(dense(x))
+        return self.module(dense(x)).unsqueeze(2)
 
     def trace(self, x: Observation) -> Traced:
-        y = self.module.train()(dense(x))
+        y = self.module.train()(dense(x)).unsqueeze(2)
         self.module.eval()
 
         def backward(grad: Tensor) -> None:

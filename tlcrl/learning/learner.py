@@ -44,7 +44,10 @@ class Learner:
         self._loss, self._slope = loss, slope_of(loss)
         trained = [p for p in q.network.parameters() if p.requires_grad or not isinstance(q.network, Autograd)]
         self._device = trained[0].device
-        self.replay = Replay(views[0], (signals, q.heads, actions), settings, streams["masks"], self._device)
+        self._parts = q.network.parts
+        self.replay = Replay(
+            views[0], (signals, q.heads, self._parts, actions), settings, streams["masks"], self._device
+        )
         self._targets = Targets(q.network, self.replay, settings)
         self._optimiser = Adam(trained, settings.max_grad_norm, settings.weight_decay or 0.0)
         self._stacks = FrameStacks(views, self._device)
@@ -93,8 +96,7 @@ class Learner:
             q = q + replay.frozen.read(states)
 
         future = self._targets.values(following)
-        ranking = (q[size:] if settings.double else future) + replay.illegal.read(following)
-        best = future.gather(2, ranking.argmax(2, keepdim=True))
+        best = future.gather(3, self._greedy(q[size:] if settings.double else future, following))
         target = torch.addcmul(replay.reward.read(slots), replay.discount.read(slots), best)
 
         share = self._even_share
@@ -102,7 +104,7 @@ class Learner:
             mask = replay.mask.read(slots)
             share = mask / (mask.sum(0).clamp_(min=1) * self.q.heads)
         if importance is not None:
-            share = share * to_device(importance, self._device)[:, None, None]
+            share = share * to_device(importance, self._device)[:, None, None, None]
         chosen = replay.chosen.read(slots)
         error, weight = q[:size] - target, chosen * share  # the other actions' errors get no weight
         if not self.updates % _DIAGNOSE_EVERY:
@@ -111,7 +113,7 @@ class Learner:
         self._optimiser.step(self._learning_rate())
         self.updates += 1
         if isinstance(replay.sampler, Prioritized):
-            errors = (error.abs() * chosen).sum(2).mean(1).cpu().numpy()
+            errors = (error.abs() * chosen).sum((2, 3)).mean(1).cpu().numpy()
             if not np.isfinite(errors).all():
                 raise self._divergence()
             replay.sampler.reprioritize(slots, errors)
@@ -174,6 +176,13 @@ class Learner:
         self._frozen = None if state["frozen"] is None else state["frozen"].to(self._device, copy=True)
         self._diagnostics.copy_(state["diagnostics"])
 
+    def _greedy(self, q: Tensor, slots: np.ndarray) -> Tensor:
+        """Each head's best legal action, which all its parts follow: [batch, heads, parts, 1]."""
+        if self._parts == 1:
+            return (q + self.replay.illegal.read(slots)).argmax(3, keepdim=True)
+        totals = q.sum(2, keepdim=True) + self.replay.illegal.read(slots)
+        return totals.argmax(3, keepdim=True).expand(-1, -1, self._parts, -1)
+
     def _learning_rate(self) -> float:
         settings = self._settings
         if settings.lr_final is None or settings.lr_steps is None:
@@ -186,7 +195,7 @@ class Learner:
         self._diagnostics[1] += (self._loss(error) * weight).sum()
         self._diagnostics[2] += (q * weight).sum()
         if self.q.heads > 1:
-            preferred = (q + self.replay.illegal.read(slots)).argmax(2)
+            preferred = self._greedy(q, slots)
             self._diagnostics[3] += (preferred != preferred.mode(1, keepdim=True).values).float().mean()
 
     def _set_noise(self, on: bool) -> None:

@@ -1,15 +1,17 @@
-"""Q-networks: from observations [batch, frames, *shape] to values [batch, heads, actions].
+"""Q-networks: from observations [batch, frames, *shape] to values [batch, heads, parts, actions].
 
-Any nn.Module that takes `shape` (frames first), `actions` and `heads` can stand in for these.
+An action's value is the sum of its parts, each of which learns from its own part of the reward. Only the movement
+network has more than one. Any nn.Module that takes `shape` (frames first), `actions` and `heads`, and gives
+[batch, heads, actions], can stand in for these.
 """
 
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import torch
-from pydantic import validate_call
+from pydantic import Field, validate_call
 from torch import Tensor
 
 from tlcrl.errors import UserError
@@ -23,13 +25,17 @@ _MNIH = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # channels, kernel and stride
 _SMALLEST_BOX = 36
 
 
+def linear_layer(noise: float | None) -> Any:
+    return Dense if noise is None else functools.partial(NoisyDense, noise=noise)
+
+
 class Heads(Stack):
     """K separate MLPs on the same input: [rows, inputs] to [K, rows, outputs], or [rows, outputs] if K is 1."""
 
     def __init__(
         self, widths: Sequence[int], heads: int, *, layer_norm: bool, noise: float | None, first: bool = False
     ) -> None:
-        linear: Any = Dense if noise is None else functools.partial(NoisyDense, noise=noise)
+        linear = linear_layer(noise)
         gains = [2.0] * (len(widths) - 2) + [1.0]
         # The heads' first layers read the same input, so they are one wide product.
         layers = [
@@ -42,7 +48,7 @@ class Heads(Stack):
 
 
 class Network(Layer):
-    heads: Heads
+    heads: Stack
 
     def silence(self) -> None:
         """Make every value zero, so that a reused Q-function starts out unchanged."""
@@ -50,34 +56,14 @@ class Network(Layer):
         output.weight.zero_()
 
 
-def _duel(streams: Tensor, shares: Tensor | float) -> Traced:
-    """Q = V + A - mean(A), from an advantage and a vote on V per action: [batch, heads, actions, 2].
-
-    `shares` weighs the actions in the means, so that padding has no say.
-    """
-    advantage, value = streams.unbind(-1)
+def _duel(streams: Tensor) -> Traced:
+    """Q = V + A - mean(A), from the advantages and then the state's value along the last axis."""
+    advantage, value = streams[..., :-1], streams[..., -1:]
 
     def backward(grad: Tensor) -> Tensor:
-        spread = grad.sum(-1, keepdim=True) * (shares if isinstance(shares, float) else shares[: len(grad)])
-        return torch.stack(torch.broadcast_tensors(grad - spread, spread), -1)
+        return torch.cat([grad - grad.mean(-1, keepdim=True), grad.sum(-1, keepdim=True)], -1)
 
-    return advantage + ((value - advantage) * shares).sum(-1, keepdim=True), backward
-
-
-def _values(heads: Heads, x: Tensor, batch: int, count: int, shares: Tensor | float | None) -> Traced:
-    """Run the heads, and arrange their output as [batch, heads, actions]. With `shares` they are dueling."""
-    y, heads_backward = heads.trace(x)
-    width = y.shape[-1]
-    q = y.view(batch, 1, -1) if count == 1 else y.reshape(count, batch, -1).transpose(0, 1)
-    duel_backward = None
-    if shares is not None:
-        q, duel_backward = _duel(q.unflatten(-1, (-1, 2)), shares)
-
-    def backward(grad: Tensor) -> Tensor:
-        grad = duel_backward(grad) if duel_backward else grad
-        return heads_backward(grad.reshape(-1, width) if count == 1 else grad.transpose(0, 1).reshape(count, -1, width))
-
-    return q, backward
+    return value + advantage - advantage.mean(-1, keepdim=True), backward
 
 
 class MlpNetwork(Network):
@@ -97,21 +83,28 @@ class MlpNetwork(Network):
     ) -> None:
         super().__init__()
         self.trunk, features = self._make_trunk(shape)
-        widths = (features, *hidden, actions * (1 + dueling))
+        widths = (features, *hidden, actions + dueling)
         self.heads = Heads(widths, heads, layer_norm=layer_norm, noise=noise, first=self.trunk is None)
-        self._parts = self.trunk, self.heads, heads, 1 / actions if dueling else None
+        self._pieces = self.trunk, self.heads, heads, dueling
 
     def _make_trunk(self, shape: tuple[int, ...]) -> tuple[Stack | None, int]:
         return None, math.prod(shape)
 
     def trace(self, x: Observation) -> Traced:
-        trunk, heads, count, shares = self._parts
-        batch = x.shape[0]
-        if trunk is None:
-            return _values(heads, dense(x).reshape(batch, -1), batch, count, shares)
-        features, trunk_backward = trunk.trace(x)
-        q, backward = _values(heads, features.reshape(batch, -1), batch, count, shares)
-        return q, lambda grad: trunk_backward(backward(grad).view(-1, *features.shape[1:]))
+        trunk, heads, count, dueling = self._pieces
+        features, trunk_backward = (dense(x), None) if trunk is None else trunk.trace(x)
+        y, heads_backward = heads.trace(features.flatten(1))
+        width = y.shape[-1]
+        q = y.view(-1, 1, 1, width) if count == 1 else y.transpose(0, 1).unsqueeze(2)
+        q, duel_backward = _duel(q) if dueling else (q, None)
+
+        def backward(grad: Tensor) -> None:
+            grad = duel_backward(grad) if duel_backward else grad
+            grad = heads_backward(grad.view(-1, width) if count == 1 else grad.squeeze(2).transpose(0, 1))
+            if trunk_backward:
+                trunk_backward(grad.view(-1, *features.shape[1:]))
+
+        return q, backward
 
 
 class ConvNetwork(MlpNetwork):
@@ -134,9 +127,10 @@ class ConvNetwork(MlpNetwork):
 
 
 class MovementNetwork(Network):
-    """Values each green from the movements that it would stop, permit and protect. Its weights fit any junction.
+    """Values each green for each movement, with weights that fit any junction.
 
-    One encoder serves all movements. Their codes are summed by their light in a green, and the heads value those sums.
+    One encoder gives every movement a code. For a green, the codes are summed by their light in it: stop, permissive
+    or protected. A movement's part of the green's value follows from these sums, its own code and its own light.
     """
 
     fits_any_junction = True
@@ -148,41 +142,61 @@ class MovementNetwork(Network):
         shape: tuple[int, ...],
         actions: int,
         heads: int,
-        encoder: tuple[Count, ...],
+        encoder: Annotated[tuple[Count, ...], Field(min_length=1)],
         hidden: tuple[Count, ...],
-        dueling: bool,
         layer_norm: bool,
         noise: Positive | None = None,
     ) -> None:
         super().__init__()
         if len(shape) != 3 or shape[2] != MOVEMENT_FEATURES + 3 * actions:
             raise UserError("network=movement needs abstraction=movement")
+        self.parts = shape[1]
         widths = (shape[0] * MOVEMENT_FEATURES, *encoder)
         self.encoder = Stack(
             layer
             for depth in range(len(encoder))
             for layer in (Dense(widths[depth], widths[depth + 1], first=depth == 0), Relu())
         )
-        self.heads = Heads((3 * widths[-1], *hidden, 1 + dueling), heads, layer_norm=layer_norm, noise=noise)
-        self._parts = self.encoder, self.heads, heads, dueling
+        code, options = widths[-1], {"heads": heads, "noise": noise}
+        self.context = Heads((3 * code, *hidden, code), layer_norm=layer_norm, **options)  # type: ignore[arg-type]
+        self.by_light = Heads((code, 3 * code), layer_norm=False, **options)  # type: ignore[arg-type]
+        self.heads = Stack([Relu(), linear_layer(noise)(code, 1, heads=heads, gain=1.0)])
+        self._pieces = self.encoder, self.context, self.by_light, self.heads, heads, code
+
+    def shares(self, x: Tensor) -> Tensor:
+        """[batch, 1, parts, 1]: even shares of a value that is not split by movement; none for padding."""
+        exists = x[:, -1:, :, MOVEMENT_FEATURES : MOVEMENT_FEATURES + 3].sum(-1, keepdim=True)
+        return exists / exists.sum(2, keepdim=True)
 
     def trace(self, x: Tensor) -> Traced:
-        encoder, heads, count, dueling = self._parts
+        encoder, context, by_light, output, count, width = self._pieces
         batch, _, movements, _ = x.shape
         lights = x[:, -1, :, MOVEMENT_FEATURES:].contiguous()  # [batch, movements, greens * 3]
         greens = lights.shape[-1] // 3
-        codes, encoder_backward = encoder.trace(
-            x[..., :MOVEMENT_FEATURES].transpose(1, 2).reshape(batch * movements, -1)
-        )
-        sums = torch.bmm(lights.mT, codes.view(batch, movements, -1))
-        shares = None
-        if dueling:
-            exists = lights[:, :1].view(batch, 1, greens, 3).sum(-1)
-            shares = exists / exists.sum(-1, keepdim=True)
-        q, heads_backward = _values(heads, sums.view(batch * greens, -1), batch, count, shares)
+        stop, permissive, protected = lights.view(-1, greens, 3).unbind(-1)
+        exists = (stop + permissive + protected).view(batch, movements, greens)
+        # For each movement and green, the row of `by_light`'s output that belongs to its light.
+        firsts = torch.arange(0, 3 * count * batch * movements, 3, device=x.device).view(count, -1, 1)
+        picks = (permissive.add(protected, alpha=2).long() + firsts).view(-1)
+
+        features = x[..., :MOVEMENT_FEATURES].transpose(1, 2).reshape(batch * movements, -1)
+        codes, encoder_backward = encoder.trace(features)
+        sums = torch.bmm(lights.mT, codes.view(batch, movements, width))
+        shared, context_backward = context.trace(sums.view(batch * greens, -1))
+        own, by_light_backward = by_light.trace(codes)
+        mixed = own.reshape(-1, width).index_select(0, picks).view(count, -1, width)
+        mixed.view(count, batch, movements, -1).add_(shared.reshape(count, batch, 1, -1))
+        y, output_backward = output.trace(mixed.squeeze(0))
 
         def backward(grad: Tensor) -> None:
             rows = len(grad)
-            encoder_backward(torch.bmm(lights[:rows], heads_backward(grad).view(rows, greens * 3, -1)).flatten(0, 1))
+            grad = output_backward((grad.transpose(0, 1) * exists[:rows]).reshape(count, -1, 1).squeeze(0))
+            grad = grad.view(count, rows * movements, greens, width)
+            shared_grad = grad.view(count, rows, movements, -1).sum(2)
+            sums_grad = context_backward(shared_grad.view(count, -1, width).squeeze(0))
+            own_grad = torch.matmul(lights[:rows].view(-1, greens, 3).mT, grad)
+            codes_grad = by_light_backward(own_grad.view(count, -1, 3 * width).squeeze(0))
+            codes_grad.view(rows, movements, width).baddbmm_(lights[:rows], sums_grad.view(rows, -1, width))
+            encoder_backward(codes_grad)
 
-        return q, backward
+        return (y.view(count, batch, movements, greens) * exists).transpose(0, 1), backward

@@ -24,16 +24,19 @@ class QFunction:
     source_scale: float = 1.0  # converts the source's values to this reward scale
 
     def frozen(self, stacks: Sequence[Tensor]) -> Tensor | None:
-        """The part that is never trained: [n, heads or 1, actions]."""
+        """The part that is never trained: [n, heads or 1, parts, actions]."""
         total = None if self.prior is None else self.prior.forward(stacks[0]) * self.prior_scale
         if self.source is not None:
             values = self.source.values(stacks[1:], self.source.frozen(stacks[1:]))
             reused = values.sum(dim=1, keepdim=True) * (self.source_scale / self.source.heads)
+            if reused.shape[2] != self.network.parts:
+                reused = reused.sum(dim=2, keepdim=True)
+                reused = reused * self.network.shares(stacks[0]) if self.network.parts > 1 else reused  # type: ignore[operator]
             total = reused if total is None else total + reused
         return total
 
     def values(self, stacks: Sequence[Tensor], frozen: Tensor | None) -> Tensor:
-        """[n, heads, actions]."""
+        """[n, heads, parts, actions]."""
         learned = self.network.forward(stacks[0])
         return learned if frozen is None else learned + frozen
 
@@ -60,8 +63,8 @@ class FrameStacks:
 
 
 def legal_values(values: Tensor, legal: np.ndarray) -> np.ndarray:
-    """[n, heads, actions] on the host, with -inf for illegal actions."""
-    return np.where(legal[:, None], values.cpu().numpy(), -np.inf)
+    """The parts' sums [n, heads, actions] on the host, with -inf for illegal actions."""
+    return np.where(legal[:, None], np.add.reduce(values.cpu().numpy(), axis=2), -np.inf)
 
 
 class Vote:

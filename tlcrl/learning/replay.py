@@ -20,35 +20,36 @@ class _Unfinished:
     step: int
     action: int
     decisions: int  # still to come before it ends
-    reward: float = 0.0
+    reward: Any = 0.0  # an array [parts, 1] if there are several
     discount: float = 1.0
 
 
 class Replay:
     """A ring of steps, each with a slot per signal. Frames are stored once and stacked when read.
 
-    Tables by slot, for K heads and A actions:
-        chosen [1, A] one-hot; reward and discount [1, 1]; mask [K, 1]   of the transition
-        illegal [1, A], 0 or -inf; frozen [K, A]                         of the state
+    Tables by slot, which broadcast against values of K heads, P parts and A actions:
+        chosen [1, 1, A] one-hot; reward [1, P, 1]; discount [1, 1, 1]; mask [K, 1, 1]   of the transition
+        illegal [1, 1, A], 0 or -inf; frozen [K, P, A]                                   of the state
     """
 
     def __init__(
         self,
         view: View,
-        shape: tuple[int, int, int],
+        shape: tuple[int, int, int, int],
         settings: Hyperparameters,
         masks: np.random.Generator,
         device: torch.device,
     ) -> None:
-        """`shape` is signals, heads and actions. `masks` is the random stream for the bootstrap masks."""
-        self._signals, self._heads, actions = shape
+        """`shape` is signals, heads, parts and actions. `masks` is the random stream for the bootstrap masks."""
+        self._signals, self._heads, self._parts, actions = shape
         self._settings, self._masks, self._depth = settings, masks, view.frames
         self._rows = max(settings.replay_size // self._signals, settings.n_step) + view.frames
         self.slots = slots = self._rows * self._signals
         self._frames = (SparseStore if view.sparse else DenseStore)(slots, view, device)
-        self.chosen, self.illegal = Table((slots, 1, actions), device), Table((slots, 1, actions), device)
-        self.reward, self.discount = Table((slots, 1, 1), device), Table((slots, 1, 1), device)
-        self.mask, self.frozen = Table((slots, self._heads, 1), device), Table((slots, self._heads, actions), device)
+        self.chosen, self.illegal = Table((slots, 1, 1, actions), device), Table((slots, 1, 1, actions), device)
+        self.reward, self.discount = Table((slots, 1, self._parts, 1), device), Table((slots, 1, 1, 1), device)
+        self.mask = Table((slots, self._heads, 1, 1), device)
+        self.frozen = Table((slots, self._heads, self._parts, actions), device)
         self.next = np.zeros(slots, np.int64)  # the slot of the state in which the transition ends
         self._stacks = np.zeros((slots, view.frames), np.int64)
         self.sampler = (
@@ -68,7 +69,7 @@ class Replay:
         for slot in range(expiring.start, expiring.stop):
             self.sampler.discard(slot)
         self._frames.write(slots, step.frames[0])
-        self.illegal.write(slots, np.where(step.legal, 0, -np.inf)[:, None])
+        self.illegal.write(slots, np.where(step.legal, 0, -np.inf)[:, None, None])
         if frozen is not None:
             self.frozen.write(slots, frozen)
         own = np.arange(slots.start, slots.stop)
@@ -98,7 +99,8 @@ class Replay:
             "sampler": self.sampler.state(),
             "was_deciding": self._was_deciding,
             "unfinished": [
-                [(t.step, t.action, t.decisions, t.reward, t.discount) for t in ts] for ts in self._unfinished
+                [(t.step, t.action, t.decisions, np.asarray(t.reward).tolist(), t.discount) for t in ts]
+                for ts in self._unfinished
             ],
         }
 
@@ -110,17 +112,18 @@ class Replay:
             table.write(used, state["tables"][name])
         self.next[used], self._stacks[used] = state["next"].numpy(), state["stacks"].numpy()
         self.sampler.restore(state["sampler"])
-        self._unfinished = [[_Unfinished(*values) for values in signal] for signal in state["unfinished"]]
+        self._unfinished = [[_Unfinished(*t[:3], np.array(t[3]), t[4]) for t in ts] for ts in state["unfinished"]]
 
     def _collect(self, step: Step, deciding: list[bool]) -> None:
         settings, last = self._settings, step.last
         gamma = 0.0 if step.terminal else settings.gamma
-        for signal, (action, reward) in enumerate(zip(step.executed.tolist(), step.reward.tolist(), strict=True)):
+        rewards = step.reward.tolist() if self._parts == 1 or step.parts is None else step.parts[..., None]
+        for signal, (action, reward) in enumerate(zip(step.executed.tolist(), rewards, strict=True)):
             unfinished = self._unfinished[signal]
             if self._was_deciding[signal]:
                 unfinished.append(_Unfinished(self._steps - 1, action, settings.n_step))
             for transition in unfinished:
-                transition.reward += transition.discount * reward * settings.reward_scale
+                transition.reward = transition.reward + transition.discount * settings.reward_scale * reward
                 transition.discount *= gamma
                 transition.decisions -= deciding[signal]
             while unfinished and (last or not unfinished[0].decisions):
@@ -134,7 +137,7 @@ class Replay:
         self.reward.write(slot, transition.reward)
         self.discount.write(slot, transition.discount)
         if self._heads > 1:
-            self.mask.write(slot, self._masks.random((self._heads, 1)) < self._settings.mask_probability)
+            self.mask.write(slot, self._masks.random((self._heads, 1, 1)) < self._settings.mask_probability)
         self.next[slot] = self._slots_at(self._steps).start + signal
         self.sampler.add(slot)
 

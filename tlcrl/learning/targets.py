@@ -30,7 +30,7 @@ class Targets:
         self._known[slots] = False
 
     def values(self, slots: np.ndarray) -> Tensor:
-        """The target Q, frozen term included, of the states in `slots`: [batch, heads, actions]."""
+        """The target Q, frozen term included, of the states in `slots`: [batch, heads, parts, actions]."""
         known = self._known.take(slots)
         if np.count_nonzero(known) < len(slots):
             missing = self._with_company(slots[~known])

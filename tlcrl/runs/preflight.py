@@ -57,9 +57,11 @@ def check(settings: Settings) -> Footprint:
 
     view, agent, heads = shapes.views[0], settings.agent, settings.options.heads
     actions = max(map(len, shapes.actions))
-    parameters, flops = _measure_network(settings, view, actions)
+    parameters, flops, parts = _measure_network(settings, view, actions)
     frame = math.prod(view.shape) * (_BYTES_PER_SPARSE_CELL if view.sparse else 4)
-    replay = int(agent.replay_size * (frame + 8 * (view.frames + 6) + 4 * (2 * actions * (heads + 1) + heads)))
+    replay = int(
+        agent.replay_size * (frame + 8 * (view.frames + 6) + 4 * (2 * actions * (heads * parts + 1) + heads + parts))
+    )
     policy = 4 * parameters * (1 + settings.options.prior)
     checkpoint = policy + 12 * parameters + replay
     # A resume maps the checkpoint into memory beside the live copy.
@@ -81,11 +83,11 @@ def _shapes_of(settings: Settings, source: "Policy | None") -> _Shapes:
     return _shapes[key]
 
 
-_networks: dict[str, tuple[int, int]] = {}
+_networks: dict[str, tuple[int, int, int]] = {}
 
 
-def _measure_network(settings: Settings, view: View, actions: int) -> tuple[int, int]:
-    """Its parameters, and the arithmetic in one state's forward pass."""
+def _measure_network(settings: Settings, view: View, actions: int) -> tuple[int, int, int]:
+    """Its parameters, the arithmetic in one state's forward pass, and the parts of its values."""
     import torch
 
     from tlcrl.runs.policy import new_network
@@ -95,9 +97,13 @@ def _measure_network(settings: Settings, view: View, actions: int) -> tuple[int,
     if key not in _networks:
         with torch.random.fork_rng(devices=[]):
             network = new_network(settings.network, view, actions, heads)
-        shape = tuple(network.forward(torch.zeros(2, view.frames, *view.shape)).shape)
+        shape = tuple(network.forward(torch.zeros(2, view.frames, *view.shape)).sum(2).shape)
         if shape != (2, heads, actions):
             raise UserError(f"network: gave values of shape {shape} for a batch of 2, not [batch, heads, actions]")
         parameters = sum(parameter.numel() for parameter in network.parameters())
-        _networks[key] = parameters, 2 * (parameters + _CONVOLUTION_WORK * math.prod(view.shape) * view.sparse)
+        _networks[key] = (
+            parameters,
+            2 * (parameters + _CONVOLUTION_WORK * math.prod(view.shape) * view.sparse),
+            network.parts,
+        )
     return _networks[key]

@@ -63,6 +63,7 @@ class TrafficEnvironment:
         self.watch: Callable[[], object] | None = None  # called after each step of SUMO
         self._scenario, self._abstractions, self._reward = scenario, tuple(abstractions), reward
         self._readers = [*abstractions, reward, *([baseline] if getattr(baseline, "needs", ()) else [])]
+        self._by_movement = any(getattr(abstraction, "by_movement", False) for abstraction in abstractions[:1])
         self._layout = scenario.layout()
         self._directory = tempfile.TemporaryDirectory(prefix="tlcrl-")
         self._scratch = Path(self._directory.name)
@@ -115,17 +116,22 @@ class TrafficEnvironment:
         except Exception as error:
             raise self._simulator.explain(error) from None
 
-        reward: Any = 0.0
-        for name, term in self._reward.terms(snapshot).items():
-            reward = reward + term
-            self._terms[name] = self._terms.get(name, 0.0) + term
+        reward, parts = self._rewards(snapshot)
         self._length += 1
         open_ended = self._layout.end is None
         terminal = open_ended and not api.simulation.getMinExpectedNumber()
         cut = control.now >= self._last_tick or self._length == self._scenario.max_steps
         truncated = not terminal and (cut or (open_ended and self._is_gridlocked()))
         return Step(
-            observe(self._abstractions, snapshot), legal, snapshot.green, reward, False, terminal, truncated, snapshot
+            observe(self._abstractions, snapshot),
+            legal,
+            snapshot.green,
+            reward,
+            False,
+            terminal,
+            truncated,
+            snapshot,
+            parts,
         )
 
     def finish(self) -> dict[str, float]:
@@ -148,6 +154,17 @@ class TrafficEnvironment:
     def close(self) -> None:
         self._simulator.stop()
         self._directory.cleanup()
+
+    def _rewards(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray | None]:
+        """By signal and, if the agent sees movements, by movement."""
+        reward: Any = 0.0
+        for name, term in self._reward.terms(snapshot).items():
+            self._terms[name] = self._terms.get(name, 0.0) + term
+            if self._by_movement:
+                reward = reward + (term if term.ndim == 2 else term[:, None] * self.roads.even_shares)
+            else:
+                reward = reward + (term if term.ndim == 1 else term.sum(axis=1))
+        return (reward.sum(axis=1), reward) if self._by_movement else (reward, None)
 
     def _is_gridlocked(self) -> bool:
         if self._scenario.max_steps or self._length % math.ceil(_GRIDLOCK / self.rules.decision_interval):

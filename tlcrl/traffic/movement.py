@@ -15,7 +15,9 @@ _BANDS = len(_BAND_ENDS) + 1
 _VEHICLES = 4.0  # the scales that bring features to about 1
 _SPEED = 10.0
 _SECONDS = 30.0
-_WAIT, _PENDING, _INSIDE, _EXIT, _AROUND, _FLOW, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(2 * _BANDS, MOVEMENT_FEATURES)
+_WAIT, _PENDING, _INSIDE, _EXIT, _AROUND, _FLOW, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(
+    2 * _BANDS, MOVEMENT_FEATURES
+)
 
 
 @checked
@@ -28,6 +30,7 @@ class Movements:
     """
 
     frames: Count
+    by_movement: ClassVar = True
     needs: ClassVar = ("Speed", "WaitingTime", "movement", "distance", "lane", "pending", "flow")
 
     def observe(self, snapshot: Snapshot) -> np.ndarray:

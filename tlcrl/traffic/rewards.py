@@ -1,4 +1,7 @@
-"""Rewards: functions from a snapshot to named terms, each [n]. A signal's reward is the sum of its terms."""
+"""Rewards: functions from a snapshot to named terms. A signal's reward is the sum of its terms.
+
+A term is [n], or [n, most movements] where it can be told by movement, which `network=movement` learns faster from.
+"""
 
 from typing import ClassVar, Literal, Protocol
 
@@ -64,8 +67,8 @@ class Delay:
 
     def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
         return {
-            "delay": -snapshot.roads.per_movement(snapshot["charged"], snapshot["lost"]).sum(axis=1),
-            "entry": snapshot["pending"].sum(axis=1) * -snapshot.interval,
+            "delay": -snapshot.roads.per_movement(snapshot["charged"], snapshot["lost"]),
+            "entry": snapshot["pending"] * -snapshot.interval,
         }
 
 
@@ -76,7 +79,7 @@ class Wait:
     needs: ClassVar = ("Speed", "movement", "pending")
 
     def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
-        return {"wait": snapshot.queues().sum(axis=1) * -snapshot.interval}
+        return {"wait": snapshot.queues() * -snapshot.interval}
 
 
 @checked
@@ -98,4 +101,4 @@ class Throughput:
     needs: ClassVar = ("passed",)
 
     def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
-        return {"throughput": snapshot["passed"].sum(axis=1).astype(float)}
+        return {"throughput": snapshot["passed"].astype(float)}

@@ -85,6 +85,12 @@ class Roads:
         return table.reshape(len(self.signals), self.most_movements, self.most_greens)
 
     @cached_property
+    def even_shares(self) -> np.ndarray:
+        """[n, most movements], summing to 1 over each signal's movements."""
+        exists = self.rights[..., 0] >= 0
+        return exists / exists.sum(axis=1, keepdims=True)
+
+    @cached_property
     def lanes(self) -> dict[str, int]:
         """A number for each lane at or around a controlled junction. All others share the next."""
         names = (lane for m in self.movements.values() for lane in (*m.incoming, *m.inside, *m.exits))

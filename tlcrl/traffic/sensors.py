@@ -27,7 +27,9 @@ _DERIVED = {
 class Sensors:
     """For one episode. With `only_in_boxes`, vehicles outside every signal's box are left out."""
 
-    def __init__(self, api: Any, roads: Roads, needs: Collection[str], interval: float, *, only_in_boxes: bool = False) -> None:
+    def __init__(
+        self, api: Any, roads: Roads, needs: Collection[str], interval: float, *, only_in_boxes: bool = False
+    ) -> None:
         self._api, self._roads, self._only_in_boxes = api, roads, only_in_boxes
         self._needs = {*needs, *(basis for name in needs for basis in _DERIVED.get(name, ()))}
         variables = sorted(self._needs - _DERIVED.keys() - {"Position"})
@@ -126,7 +128,8 @@ class Sensors:
     def _first_movement(self, vehicle: str) -> int:
         route = self._api.vehicle.getRoute(vehicle)
         turns = map(self._movement_turning.get, pairwise(route))
-        return next((movement for movement in turns if movement is not None), self._roads.nowhere)
+        nearby = self._roads.surroundings.get(f"{route[0]}_0", self._roads.nowhere)
+        return next((movement for movement in turns if movement is not None), nearby)
 
     def _waiting_to_cross(self) -> list[int]:
         person, nowhere = self._api.person, self._roads.nowhere
