@@ -7,13 +7,15 @@ defaults:
 agent:
   name: movement_dqn
   lr: 2e-3
-  lr_final: 5e-5
-  lr_steps: 20000
-  gamma: 0.9
-  n_step: 3
+  lr_final: 2e-5
+  lr_steps: 25200
+  gamma: 0.85
   batch_size: 64
   replay_size: 100000
   learning_starts: 200
-  train_every: 1
+  train_every: 2
   target_every: 100
-  reward_scale: 0.005
+  reward_scale: 0.15
+budget:
+  episodes: null
+  steps: 25200 # 35 simulated hours at one decision in 5 s

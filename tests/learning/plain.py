@@ -12,8 +12,8 @@ from tlcrl.learning.layers import Dense
 
 
 def linear(weight, bias):
-    layer = nn.Linear(*weight.shape)
-    layer.load_state_dict({"weight": weight.t(), "bias": bias.reshape(-1)})
+    layer = nn.Linear(*reversed(weight.shape))
+    layer.load_state_dict({"weight": weight, "bias": bias.reshape(-1)})
     return layer
 
 
@@ -22,7 +22,7 @@ def mlps(fast, heads, layer_norm, take):
     first, *rest = (layer for layer in fast.modules() if isinstance(layer, Dense))
     result = nn.ModuleList()
     for head in range(heads):
-        mlp = nn.Sequential(linear(take(first.weight).chunk(heads, 1)[head], take(first.bias).chunk(heads)[head]))
+        mlp = nn.Sequential(linear(take(first.weight).chunk(heads)[head], take(first.bias).chunk(heads)[head]))
         for layer in rest:
             if layer_norm:
                 mlp.append(nn.LayerNorm(mlp[-1].out_features, elementwise_affine=False))

@@ -77,10 +77,11 @@ def test_updates_match_the_plain_learner(overrides):
     compare(*learner_for(*overrides, signals=2), signals=2)
 
 
+@pytest.mark.parametrize("shape", [(50, 50), (37, 86), (70, 70)])
 @pytest.mark.parametrize(("sparse", "density"), [(True, 0.0), (True, 0.002), (True, 1.0), (False, 1.0)])
-def test_convolutions_match_on_empty_sparse_and_dense_frames(sparse, density):
-    view = dataclasses.replace(VIEWS["matrix"], sparse=sparse)
-    compare(*learner_for("abstraction=matrix", view=view), density=density)
+def test_convolutions_match_on_empty_sparse_and_dense_frames(shape, sparse, density):
+    view = dataclasses.replace(VIEWS["matrix"], shape=shape, sparse=sparse)
+    compare(*learner_for("abstraction=matrix", "network.hidden=[64]", view=view), density=density)
 
 
 def test_updates_with_a_source_add_its_mean_full_q_at_our_reward_scale():

@@ -20,6 +20,7 @@ Traced = tuple[Tensor, Backward]
 # On large products oneDNN is twice as fast as MKL on some processors, and level with it on others.
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 _LARGE_PRODUCT = 3_000_000
+_onednn_linear: Any = torch.ops.mkldnn._linear_pointwise.default if _HAS_ONEDNN else None
 _relu_backward = torch.ops.aten.threshold_backward.default
 _norm_backward = torch.ops.aten.native_layer_norm_backward.default
 
@@ -85,11 +86,23 @@ def zeros(*shape: int) -> nn.Parameter:
     return nn.Parameter(torch.zeros(shape), requires_grad=False)
 
 
-def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x @ weight + bias."""
-    if _HAS_ONEDNN and x.shape[0] * weight.numel() > _LARGE_PRODUCT and x.is_cpu and x.dtype == torch.float32:
-        return torch.ops.mkldnn._linear_pointwise.default(x, weight.t(), bias, "none", [], "")
-    return torch.mm(x, weight) if bias is None else torch.addmm(bias, x, weight)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x @ weight.T + bias."""
+    if _suits_onednn(x, weight):
+        return _onednn_linear(x, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(x, weight, bias)
+
+
+def write_product(left: Tensor, right: Tensor, out: Tensor) -> None:
+    """out = left @ right. oneDNN cannot write in place, which costs more than it gains when `out` is huge."""
+    if _suits_onednn(left, right) and out.numel() < _LARGE_PRODUCT / 10:
+        out.copy_(_onednn_linear(left, right.t(), None, "none", [], ""))
+    else:
+        torch.mm(left, right, out=out)
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    return x.shape[0] * weight.numel() > _LARGE_PRODUCT and _HAS_ONEDNN and x.is_cpu
 
 
 class Dense(Layer):
@@ -98,27 +111,30 @@ class Dense(Layer):
     def __init__(self, inputs: int, outputs: int, *, heads: int = 1, gain: float = 2.0, first: bool = False) -> None:
         super().__init__()
         lead = (heads,) if heads > 1 else ()
-        self.weight = weights(*lead, inputs, outputs, fan_in=inputs, gain=gain)
+        self.weight = weights(*lead, outputs, inputs, fan_in=inputs, gain=gain)
         self.bias = zeros(heads, 1, outputs) if lead else zeros(outputs)
         self._batched, self._first = bool(lead), first
 
     def trace(self, x: Tensor) -> Traced:
-        own = self._parameters
+        own = self._parameters  # a tenth of the cost of nn.Module's attribute lookup
         return self._affine(x, own["weight"], own["bias"])
 
     def _affine(self, x: Tensor, weight: Any, bias: Any) -> Traced:
-        batched, own = self._batched, self._parameters
-        y = torch.baddbmm(bias, x, weight) if batched else product(x, weight, bias)
+        own: Any = self._parameters
 
         def backward(grad: Tensor) -> Tensor | None:
-            inputs = x.narrow(-2, 0, grad.shape[-2]).mT
-            (torch.bmm if batched else torch.mm)(inputs, grad, out=own["weight"].grad)  # type: ignore[union-attr]
-            torch.sum(grad, -2, keepdim=batched, out=own["bias"].grad)  # type: ignore[union-attr]
-            if self._first:
-                return None
-            return torch.bmm(grad, weight.mT) if batched else product(grad, weight.t())
+            write_product(grad.t(), x[: grad.shape[0]], own["weight"].grad)
+            torch.sum(grad, 0, out=own["bias"].grad)
+            return None if self._first else linear(grad, weight.t())
 
-        return y, backward
+        def batched_backward(grad: Tensor) -> Tensor:
+            torch.bmm(grad.mT, x[:, : grad.shape[1]], out=own["weight"].grad)
+            torch.sum(grad, 1, keepdim=True, out=own["bias"].grad)
+            return torch.bmm(grad, weight)
+
+        if self._batched:
+            return torch.baddbmm(bias, x, weight.mT), batched_backward
+        return linear(x, weight, bias), backward
 
 
 class NoisyDense(Dense):
@@ -134,9 +150,9 @@ class NoisyDense(Dense):
     def trace(self, x: Tensor) -> Traced:
         if not self.exploring:
             return super().trace(x)
-        draws = torch.randn_like(self.weight[..., :1]), torch.randn_like(self.bias)
+        draws = torch.randn_like(self.weight[..., :1, :]), torch.randn_like(self.bias)
         inward, outward = (draw.sign() * draw.abs().sqrt() for draw in draws)
-        noise = inward * outward
+        noise = inward * outward.view(*self.weight.shape[:-1], 1)
         y, affine_backward = self._affine(
             x, self.weight.addcmul(self.weight_noise, noise), self.bias.addcmul(self.bias_noise, outward)
         )

@@ -118,12 +118,15 @@ class ConvNetwork(MlpNetwork):
         channels, height, width = shape
         if min(height, width) < _SMALLEST_BOX:
             raise UserError(f"env.box={min(height, width)}: the convolutions need at least {_SMALLEST_BOX} cells")
-        layers: list[Layer] = []
-        for outputs, kernel, stride in _MNIH:
-            conv = (Conv if layers else FrameConv)(channels, outputs, kernel, stride)
-            layers += [conv, Relu(axis=0)]
-            channels, height, width = outputs, conv.side(height), conv.side(width)
-        return Stack(layers), channels * height * width
+        for _, kernel, stride in _MNIH:
+            height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        features, layers = _MNIH[-1][0] * height * width, list[Layer]()
+        # Built from the last layer back, so that none computes positions which the next would not look at.
+        for depth, (outputs, kernel, stride) in reversed(list(enumerate(_MNIH))):
+            kind, inputs = (Conv, _MNIH[depth - 1][0]) if depth else (FrameConv, channels)
+            layers[:0] = [kind(inputs, outputs, kernel, stride, (height, width)), Relu(axis=0)]
+            height, width = (height - 1) * stride + kernel, (width - 1) * stride + kernel
+        return Stack(layers), features
 
 
 class MovementNetwork(Network):

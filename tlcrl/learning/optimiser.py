@@ -30,11 +30,14 @@ class Adam:
             norm = torch.dot(self._gradients, self._gradients).sqrt_()
             excess = norm.div_(self._max_grad_norm).clamp_(min=1)
         self._steps.add_(self._one)
+        # The moments of idle weights decay into denormal numbers, which some processors take 100 times longer over.
+        torch.set_flush_denormal(True)
         torch._fused_adamw_(
             [self.weights], [self._gradients], [self._mean], [self._square], [], [self._steps],
             lr=lr, beta1=0.9, beta2=0.999, weight_decay=self._weight_decay, eps=1e-8, amsgrad=False, maximize=False,
             grad_scale=excess,
         )  # fmt: skip
+        torch.set_flush_denormal(False)
 
     def state(self) -> dict[str, Any]:
         return {"mean": self._mean, "square": self._square, "steps": self._steps}

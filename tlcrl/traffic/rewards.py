@@ -48,7 +48,7 @@ class VanDerPol:
         if self.vehicles == "approaching":
             totals = np.array([roads.per_movement(snapshot["movement"], row).sum(axis=1) for row in penalties])
         elif self.vehicles == "box":
-            totals = penalties @ roads.cells(snapshot["Position"])[0].T
+            totals = penalties @ roads.in_boxes(snapshot["Position"]).T
         else:
             totals = penalties @ np.ones((len(waiting), len(roads.signals)))
         return {

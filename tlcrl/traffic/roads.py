@@ -134,24 +134,28 @@ class Roads:
 
     def cells(self, position: np.ndarray) -> tuple[Any, np.ndarray]:
         """For points [V, 2]: whether each is in each signal's box, and in which cell, north-west first. Both [n, V]."""
-        place = np.floor((position - self._corners) * self._cells_per_metre).astype(np.intp)
-        column, row = place[..., 0], place[..., 1]
-        return (place.view(np.uintp) < self.box).all(axis=-1), row * self.box + column
+        column, row = np.floor((position.T[:, None] - self._corners) / self._cell_sides).astype(np.intp)
+        return self.in_boxes(position), row * self.box + column
+
+    def in_boxes(self, position: np.ndarray) -> Any:
+        """bool [n, V]."""
+        across, down = (position.T[:, None] - self._corners) / self._cell_sides
+        return (np.minimum(across, down) >= 0) & (np.maximum(across, down) < self.box)
 
     @cached_property
     def visible_stop_lines(self) -> tuple[StopLine, ...]:
         """Those that are in some signal's box."""
-        inside, _ = self.cells(np.array([line.position for line in self.stop_lines]))
+        inside = self.in_boxes(np.array([line.position for line in self.stop_lines]))
         return tuple(line for line, seen in zip(self.stop_lines, inside.any(axis=0), strict=True) if seen)
 
     @cached_property
     def _corners(self) -> np.ndarray:
         half = self.box * self.cell / 2
-        return np.array([[signal.centre] for signal in self.signals]) + np.array([-half, half])
+        return (np.array([signal.centre for signal in self.signals]) + np.array([-half, half])).T[..., None]
 
     @cached_property
-    def _cells_per_metre(self) -> np.ndarray:
-        return np.array([1, -1]) / self.cell
+    def _cell_sides(self) -> np.ndarray:
+        return np.array([[[self.cell]], [[-self.cell]]])
 
     def _lane_table(self, rows: Iterable[Sequence[str]]) -> np.ndarray:
         numbers = [[self.lanes[lane] for lane in row] for row in rows]

@@ -1,7 +1,7 @@
 """Reads from SUMO the fields of a snapshot that have been asked for, and no others."""
 
 from collections.abc import Collection, Sequence
-from itertools import compress, pairwise, repeat
+from itertools import chain, compress, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,12 @@ _DERIVED = {
 }
 
 
+def vehicle_getter(api: Any, variable: str) -> Any:
+    """libsumo's own function where it is one, as its Python wrapper costs a third of the call."""
+    wrapper = getattr(api.vehicle, f"get{variable}")
+    return getattr(getattr(api, "_libsumo", None), f"vehicle_get{variable}", wrapper)
+
+
 class Sensors:
     """For one episode. With `only_in_boxes`, vehicles outside every signal's box are left out."""
 
@@ -38,7 +44,10 @@ class Sensors:
                 f"needs: {', '.join(unknown)} is neither a TraCI vehicle variable, such as CO2Emission, "
                 f"nor one of {', '.join(_DERIVED)}"
             )
-        self._getters = [(name, getattr(api.vehicle, f"get{name}")) for name in variables]
+        self._getters = [(name, vehicle_getter(api, name)) for name in variables]
+        self._position, self._lane, self._signals_ahead = (
+            vehicle_getter(api, n) for n in ("Position", "LaneID", "NextTLS")
+        )
         self._movement_at: dict[tuple[str, int], int] = {}
         self._movement_turning: dict[tuple[str, str], int] = {}
         for number, movement in roads.movements.items():
@@ -62,15 +71,15 @@ class Sensors:
         ids = vehicle.getIDList()
         fields: dict[str, Any] = {}
         if self._only_in_boxes or "Position" in needs:
-            position = np.array(list(map(vehicle.getPosition, ids))).reshape(-1, 2)
+            position = np.fromiter(chain.from_iterable(map(self._position, ids)), float).reshape(-1, 2)
             if self._only_in_boxes:
-                seen = roads.cells(position)[0].any(axis=0)
+                seen = roads.in_boxes(position).any(axis=0)
                 ids, position = list(compress(ids, seen.tolist())), position[seen]
             fields["Position"] = position
         for name, getter in self._getters:
             fields[name] = np.array(list(map(getter, ids)))
         if "lane" in needs:
-            lanes = map(roads.lanes.get, map(vehicle.getLaneID, ids), repeat(len(roads.lanes)))
+            lanes = map(roads.lanes.get, map(self._lane, ids), repeat(len(roads.lanes)))
             fields["lane"] = np.fromiter(lanes, np.intp, len(ids))
         if "movement" in needs:
             self._read_approaches(ids, fields)
@@ -95,7 +104,7 @@ class Sensors:
         roads, movement_at = self._roads, self._movement_at.get
         nowhere, sight = roads.nowhere, roads.sight
         movements, distances = [], []
-        for ahead in map(self._api.vehicle.getNextTLS, ids):
+        for ahead in map(self._signals_ahead, ids):
             if ahead and (nearest := ahead[0])[2] <= sight:
                 movements.append(movement_at(nearest[:2], nowhere))
                 distances.append(nearest[2])
