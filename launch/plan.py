@@ -18,7 +18,7 @@ from tlcrl.runs.folder import RunBusyError, RunFolder
 from tlcrl.runs.identity import Identity, folder_of, identify, idle_keys
 from tlcrl.runs.preflight import Footprint, check
 from tlcrl.runs.registration import decide, register
-from tlcrl.settings import Config, Settings, resolve
+from tlcrl.settings import COMPONENTS, Config, Settings, resolve
 
 _MOST_MISTAKES = 12
 
@@ -99,6 +99,7 @@ class _Planner:
         self._absent: dict[str, Config] = {}
         self._present: set[str] = set()
         self._ignored: dict[str, set[str]] = defaultdict(set)
+        self._conflicts: dict[str, UserError] = {}
         self._duplicates = self._omitted = 0
 
     def add(self, point: Point) -> None:
@@ -125,9 +126,10 @@ class _Planner:
         self.jobs[job.folder] = max(twin or job, job, key=_budget)
 
     def unknown_keys(self) -> Iterable[str]:
-        """Keys that no job has. A study's own do not count if the command line chose another option of their group."""
+        """Keys that no job has. A study's own do not count if the command line chose other parts, which may lack them."""
+        other_parts = self._typed.intersection(COMPONENTS)
         for key, config in self._absent.items():
-            if key not in self._present and (bare(key) in self._typed or bare(key).split(".")[0] not in self._typed):
+            if key not in self._present and (bare(key) in self._typed or not other_parts):
                 yield no_such_key(key, config)
 
     def notes(self) -> Iterable[str]:
@@ -141,7 +143,10 @@ class _Planner:
     def _job(self, settings: Settings) -> Job:
         footprint, identity = self._footprint(settings), identify(settings)
         folder = folder_of(settings, identity)
-        verdict = "busy" if self._is_busy(folder) else decide(settings, identity)
+        try:
+            verdict = "busy" if self._is_busy(folder) else decide(settings, identity)
+        except UserError as error:  # a change of code concerns most runs alike, so the first speaks for all
+            raise self._conflicts.setdefault(str(error).replace(identity.name, ""), error) from None
         return Job(settings, identity, folder, footprint, verdict)
 
     def _target(self, settings: Settings, source: Job, policy: int | None) -> Job | None:

@@ -21,6 +21,7 @@ from tlcrl.launch.stopping import Stop
 from tlcrl.launch.worker import fail, source_of, work
 from tlcrl.machine import usable_cores
 from tlcrl.runs.folder import RunFolder
+from tlcrl.runs.policy import choose_device
 from tlcrl.schema import Count, checked
 
 
@@ -29,6 +30,8 @@ class Pool:
     n_jobs: Count | None
 
     def check(self, jobs: Sequence[Job]) -> None:
+        if any(job.settings.learns and job.settings.options.device == "cuda" for job in jobs):
+            choose_device("cuda")
         largest, memory = max(jobs, key=lambda job: job.footprint.memory_bytes), psutil.virtual_memory().total
         if largest.footprint.memory_bytes > memory:
             replay = f"agent.replay_size={largest.settings.agent.replay_size}: " if largest.settings.learns else ""

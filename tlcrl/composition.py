@@ -16,7 +16,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from tlcrl.errors import UserError
 from tlcrl.launch.overrides import bare, read_overrides, single_values
-from tlcrl.settings import Config, Settings, flatten, resolve
+from tlcrl.settings import COMPONENTS, Config, Settings, flatten, resolve
 
 _OUR_FOLDER = Path(__file__).with_name("conf")
 _OF_ONE_NETWORK = (
@@ -96,7 +96,7 @@ class Composer:
         for key, value in values.items():
             if not (options := self.options(key)):
                 continue
-            if value is not None and str(value) not in options:
+            if (value is not None or bare(key) in COMPONENTS) and str(value) not in options:
                 mistakes.append(f"{key}={value}: should be one of {', '.join(options)}")
             elif value is None:
                 choices.append(f"~{bare(key)}")
@@ -105,7 +105,7 @@ class Composer:
         if mistakes:
             raise UserError("\n".join(mistakes))
         if self.user_folder:
-            choices.append(f"hydra.searchpath=[{_quoted(f'file://{self.user_folder}')}]")
+            choices.append(f"hydra.searchpath=[{_quoted(f'tlcrl://{self.user_folder}')}]")
         return _ask_hydra(tuple(sorted(choices)), self._edition)
 
 
@@ -160,6 +160,8 @@ def _ask_hydra(overrides: tuple[str, ...], _edition: int) -> tuple[DictConfig, C
         raise UserError(str(error).partition("\nConfig search path")[0].strip()) from error
     template = cast(Config, OmegaConf.to_container(master))
     del template["hydra"]
+    if "experiment" in template:
+        raise UserError("experiment: its file should begin with the line `# @package _global_`")
     return master, template
 
 

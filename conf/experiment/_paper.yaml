@@ -1,11 +1,10 @@
 # @package _global_
-# What the studies of both papers share. It states every setting, so that a change of tlcrl's defaults moves no study.
+# What the studies of both papers share. It states each setting, so that a change of tlcrl's defaults moves no study.
 # Values are written as on the command line, which replaces them. A job that has no such key does without it.
 hydra:
   sweeper:
     params:
       traffic_seed: 0
-      abstraction: matrix
       abstraction.frames: 4
 
       env.decision_interval: 1

@@ -13,7 +13,7 @@ class Planner(Sweeper):
         """The keys differ from study to study, so `sweep` reads them for each."""
 
     def setup(self, *, config: DictConfig, **_context: Any) -> None:
-        self.folders = [source.path for source in config.hydra.runtime.config_sources if source.schema == "file"]
+        self.folders = [source.path for source in config.hydra.runtime.config_sources if source.schema == "tlcrl"]
 
     def sweep(self, arguments: list[str]) -> int:
         from tlcrl.composition import Composer

@@ -57,6 +57,15 @@ def test_a_study_takes_another_option_of_a_group_whose_keys_it_sets(tlcrl):
     assert "fold_forced: false" in done.text
 
 
+def test_a_study_of_the_users_own_runs_as_saved_on_windows(tlcrl, out, own):
+    study = "# @package _global_\nepisodes: 1\nhydra:\n  sweeper:\n    params:\n      agent: random,constant\n"
+    (own.folder / "experiment").mkdir()
+    (own.folder / "experiment" / "mine.yaml").write_text(study, encoding="utf-8-sig", newline="\r\n")
+    done = tlcrl("train", "--config-dir", own.folder, "experiment=mine", "env.max_steps=5", "wandb.mode=disabled")
+    assert done.code == 0, done.text
+    assert [run.status()["episode"] for run in find_runs(out)] == [1, 1]
+
+
 def test_targets_reuse_each_policy_of_their_own_seeds_source_and_are_then_skipped(tlcrl, out):
     done = tlcrl("train", *TWO_STAGES, "seed=0,1", "source_policy=0,2,3,final")
     assert done.code == 0, done.text

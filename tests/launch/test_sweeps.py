@@ -71,6 +71,16 @@ def test_the_same_command_skips_extends_and_adds_only_what_is_missing(tlcrl, out
     assert [len(run.rows()) for run in find_runs(out)] == [2, 2]
 
 
+def test_a_change_of_the_users_code_is_reported_once_and_restarts_only_when_asked(tlcrl, out, own):
+    command = ("train", *BASELINE, *own.arguments, "seed=0,1", "episodes=1", "reward.fate=none")
+    tlcrl(*command)
+    own.module.write_text(own.module.read_text() + "# edited\n")
+    done = tlcrl(*command)
+    assert (done.code, done.text.count("own_reward")) == (2, 1)
+    assert "2 set aside and restarted" in tlcrl(*command, "on_change=restart").text
+    assert len(list(out.glob(".set-aside/*/1/metrics.jsonl"))) == 2
+
+
 def test_a_failed_or_killed_job_stops_no_other_and_is_retried(tlcrl, out, own):
     command = ("train", *BASELINE, *own.arguments, "reward.fate=kill,raise,none", "episodes=3")
     done = tlcrl(*command)
