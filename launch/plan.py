@@ -126,7 +126,7 @@ class _Planner:
         self.jobs[job.folder] = max(twin or job, job, key=_budget)
 
     def unknown_keys(self) -> Iterable[str]:
-        """Keys that no job has. A study's own do not count if the command line chose other parts, which may lack them."""
+        """Keys that no job has. A study's own do not count if the command line chose other components."""
         other_parts = self._typed.intersection(COMPONENTS)
         for key, config in self._absent.items():
             if key not in self._present and (bare(key) in self._typed or not other_parts):
