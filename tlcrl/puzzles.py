@@ -1,7 +1,8 @@
 """Two tasks that only deep exploration solves. Each is one "signal" with two actions."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -111,3 +112,21 @@ class DeepSea:
 
     def environment(self, traffic_seed: int) -> _Puzzle:
         return _DeepSeaDive(self.size, np.random.default_rng(traffic_seed).integers(2, size=(self.size, self.size)))
+
+
+def solved_at(rows: Iterable[Mapping[str, Any]], size: int) -> int | None:
+    """The episode in which a deep-sea run's metrics meet bsuite's rule, if they do.
+
+    The share of training episodes so far that left the diagonal must fall below 0.9 before `episode_limit`.
+    """
+    strayed = 0
+    for row in rows:
+        if row["kind"] == "train" and row["episode"] < episode_limit(size):
+            strayed += row["left_diagonal"]
+            if strayed < 0.9 * row["episode"]:
+                return row["episode"]
+    return None
+
+
+def episode_limit(size: int) -> int:
+    return min(10_000, 2**size + 100)

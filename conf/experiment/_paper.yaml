@@ -26,6 +26,7 @@ hydra:
 
       agent.lr_final: null
       agent.lr_steps: null
+      agent.weight_decay: null
       agent.gamma: 0.99
       agent.double: true
       agent.n_step: 1
