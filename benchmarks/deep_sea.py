@@ -14,7 +14,9 @@ AGENTS = ("agent=bdqn heads=20 prior=true", "agent=dqn")
 
 def training(size: int, *overrides: str) -> Iterator[Row]:
     """Rows as they come, so that training ends as soon as the rule is met."""
-    settings = compose("env=deep_sea", f"env.size={size}", f"episodes={episode_limit(size)}", "eval.every=0", *overrides)
+    settings = compose(
+        "env=deep_sea", f"env.size={size}", f"episodes={episode_limit(size)}", "eval.every=0", *overrides
+    )
     env = make_environment(settings)
     return filter(None, Loop(env, make_agent(settings, env), settings.options).rows())
 

@@ -16,19 +16,34 @@ from tlcrl.runs.assembly import baseline_controller, make_environment
 from tlcrl.runs.loop import play_through
 
 CANDIDATES, FINALISTS = 24, 3
-_GREEDY = {
+_GREEDY: dict[str, Sequence[object]] = {
     "distance": [30, 50, 80, 120, 200],
     "permissive": [0.3, 0.5, 0.7, 0.9],
     "patience": [0, 0.5, 1, 2],
     "hysteresis": [0, 1, 2, 4],
 }
 SPACES: dict[str, dict[str, Sequence[object]]] = {
-    "actuated": {"max_green": [20, 30, 40, 60], "max_gap": [1.5, 2, 2.5, 3, 4], "detector_gap": [0.5, 1, 2, 3], "all_greens": [False, True]},
-    "webster": {"saturation_flow": [700, 900, 1200, 1600], "memory": [150, 300, 900], "max_cycle": [45, 60, 90, 120], "all_greens": [False, True]},
-    "sotl": {"distance": [30, 50, 80, 120], "threshold": [10, 30, 60, 120, 240], "platoon": [0, 2, 5, 100], "platoon_distance": [15, 25, 40]},
+    "actuated": {
+        "max_green": [20, 30, 40, 60],
+        "max_gap": [1.5, 2, 2.5, 3, 4],
+        "detector_gap": [0.5, 1, 2, 3],
+        "all_greens": [False, True],
+    },
+    "webster": {
+        "saturation_flow": [700, 900, 1200, 1600],
+        "memory": [150, 300, 900],
+        "max_cycle": [45, 60, 90, 120],
+        "all_greens": [False, True],
+    },
+    "sotl": {
+        "distance": [30, 50, 80, 120],
+        "threshold": [10, 30, 60, 120, 240],
+        "platoon": [0, 2, 5, 100],
+        "platoon_distance": [15, 25, 40],
+    },
     "greedy": _GREEDY,
     "max_pressure": _GREEDY | {"downstream": [0.25, 0.5, 1]},
-}  # fmt: skip
+}
 
 
 def delay(agent: str, keys: Sequence[str], name: str, seed: int) -> float:
@@ -48,7 +63,7 @@ def tune(agent: str) -> Sequence[str]:
     rng, space = np.random.default_rng(0), SPACES[agent]
     scores: dict[tuple[str, ...], float] = {}
     while len(scores) < CANDIDATES:
-        keys = [f"agent.{key}={values[rng.integers(len(values))]}" for key, values in space.items()]
+        keys = [f"agent.{key}={values[int(rng.integers(len(values)))]}" for key, values in space.items()]
         if len(scores) >= CANDIDATES // 2:
             changed = rng.choice(len(keys), 2, replace=False)
             keys = [keys[i] if i in changed else key for i, key in enumerate(min(scores, key=scores.__getitem__))]

@@ -9,7 +9,6 @@ agent:
   lr: 5e-4
   lr_final: 2e-5 # decay linearly to this rate over lr_steps; null keeps lr
   lr_steps: 16000
-  weight_decay: null # decoupled, as in AdamW
   gamma: 0.9
   double: true
   n_step: 1

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-MOVEMENT_FEATURES = 22  # the columns of a `movement` frame that come before its description of the greens
+MOVEMENT_FEATURES = 25  # the columns of a `movement` frame that come before its description of the greens
 
 
 @dataclass(slots=True)

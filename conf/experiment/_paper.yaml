@@ -26,7 +26,6 @@ hydra:
 
       agent.lr_final: null
       agent.lr_steps: null
-      agent.weight_decay: null
       agent.gamma: 0.99
       agent.double: true
       agent.n_step: 1

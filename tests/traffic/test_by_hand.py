@@ -1,5 +1,7 @@
 """Abstractions and rewards on made-up snapshots, against values worked out by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -12,8 +14,8 @@ from tlcrl.traffic.roads import Movement, Roads, Signal, StopLine
 from tlcrl.traffic.snapshot import Snapshot
 
 # A box of 10 cells of 4 m around (100, 200): x from 80 to 120, y from 220 down to 180.
-WEST = Movement((0, 1), (2, 0), ("west",), (":we",), ("east",), (), False)
-SOUTH = Movement((2,), (0, 2), ("south",), (":sn",), ("north",), (), False)
+WEST = Movement((0, 1), (2, 0), ("west",), (":we",), ("east",), 60, (), False)
+SOUTH = Movement((2,), (0, 2), ("south",), (":sn",), ("north",), 30, (), False)
 ROADS = Roads(
     signals=(Signal("ours", Program(("Ggr", "rrG"), 3, 0, 0), (WEST, SOUTH), ("west", "south"), (100, 200)),),
     stop_lines=(
@@ -23,6 +25,7 @@ ROADS = Roads(
         StopLine("far", (0,), (500, 500)),
     ),
     surroundings={"side": 1},
+    keep_clear=frozenset({":we"}),
     box=10,
     cell=4,
     sight=200,
@@ -90,22 +93,29 @@ TRAFFIC = {
 @pytest.mark.parametrize(
     ("reward", "expected"),
     [
-        (rewards.Delay, {"delay": [-16, -6], "entry": [-15, 0]}),
-        (rewards.Wait, {"wait": [-25, 0]}),
-        (rewards.Pressure, {"pressure": -2}),
-        (rewards.Throughput, {"throughput": [2, 1]}),
+        (rewards.Delay(blocking=10), {"delay": [-16, -6], "entry": [-15, 0], "blocking": [-50, 0]}),
+        (rewards.Wait(), {"wait": [-25, 0]}),
+        (rewards.Pressure(), {"pressure": -2}),
+        (rewards.Throughput(), {"throughput": [2, 1]}),
     ],
 )
 def test_the_other_rewards(reward, expected):
-    assert {name: term[0].tolist() for name, term in reward().terms(snapshot(**TRAFFIC)).items()} == expected
+    assert {name: term[0].tolist() for name, term in reward.terms(snapshot(**TRAFFIC)).items()} == expected
 
 
 def test_a_movement_frame_describes_traffic_and_lights():
     west, south = Movements(frames=1).observe(snapshot(age=15, **TRAFFIC))[0]
-    np.testing.assert_allclose(np.expm1(west[:18] / 2) * 4, [2, *[0] * 11, 4, 3, 2, 0.5, 0, 6], atol=1e-5)
-    np.testing.assert_allclose(np.expm1(south[:18] / 2) * 4, [0, 0, 0, 1, 0, 0] * 2 + [0, 0, 0, 0, 1, 3], atol=1e-5)
-    assert west[18:].tolist() == [0.5, 0, 1, 0.5, 0, 0, 1, 1, 0, 0]
-    assert south[18:].tolist() == [0.5, 0, 0, 0.5, 1, 0, 0, 0, 0, 1]
+    np.testing.assert_allclose(np.expm1(west[:19] / 2) * 4, [2, *[0] * 11, 4, 3, 2, 4, 0.5, 0, 6], atol=1e-5)
+    np.testing.assert_allclose(np.expm1(south[:19] / 2) * 4, [0, 0, 0, 1, 0, 0] * 2 + [0, 0, 0, 0, 0, 1, 3], atol=1e-5)
+    assert west[19:].tolist() == [0.5, 0, 1, 0.5, 0.25, 0, 0, 0, 1, 1, 0, 0]
+    assert south[19:].tolist() == [0.5, 0, 0, 0.5, 0.5, 0, 1, 0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("green", "red_ahead"), [(0, 1), (1, 0)])
+def test_a_movement_frame_shows_a_red_light_beyond_the_exit(green, red_ahead):
+    onward = replace(ROADS.signals[0], movements=(replace(WEST, exits=("south",)), SOUTH))
+    state = replace(snapshot(green=green, **TRAFFIC), roads=replace(ROADS, signals=(onward,)))
+    assert Movements(frames=1).observe(state)[0, :, 24].tolist() == [red_ahead, 0]
 
 
 def test_a_field_that_was_not_declared_says_so():

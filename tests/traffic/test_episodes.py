@@ -100,7 +100,7 @@ def test_an_episode_ends_when_the_last_vehicle_has_arrived():
 
 
 def test_the_delay_reward_adds_up_to_the_delay():
-    measures = play_baseline("agent=constant", "reward=delay", "env.car_pr=0.6")
+    measures = play_baseline("agent=constant", "reward=delay", "reward.blocking=0", "env.car_pr=0.6")
     assert -measures["return"] == pytest.approx(measures["delay"] * measures["vehicles"], rel=0.02)
 
 

@@ -14,7 +14,7 @@ from tlcrl.traffic.signals import Lights, Rules
 
 def signal_of(program, crossings=()):
     columns = enumerate(zip(*program.greens, strict=True))
-    movements = [Movement((i,), tuple(map(right_of_way, c)), (), (), (), (), i in crossings) for i, c in columns]
+    movements = [Movement((i,), tuple(map(right_of_way, c)), (), (), (), 50, (), i in crossings) for i, c in columns]
     return Signal("s", program, tuple(movements), (), (0, 0))
 
 

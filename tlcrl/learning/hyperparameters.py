@@ -12,7 +12,6 @@ class Hyperparameters:
     lr: Positive
     lr_final: NonNegative | None
     lr_steps: Count | None
-    weight_decay: Positive | None
     gamma: Share
     double: bool
     n_step: Count

@@ -49,7 +49,7 @@ class Learner:
             views[0], (signals, q.heads, self._parts, actions), settings, streams["masks"], self._device
         )
         self._targets = Targets(q.network, self.replay, settings)
-        self._optimiser = Adam(trained, settings.max_grad_norm, settings.weight_decay or 0.0)
+        self._optimiser = Adam(trained, settings.max_grad_norm)
         self._stacks = FrameStacks(views, self._device)
         self._has_frozen = q.prior is not None or q.source is not None
         self._even_share = torch.tensor(1 / settings.batch_size, device=self._device)

@@ -11,13 +11,13 @@ _ALIGNMENT = 16  # floats in a cache line
 class Adam:
     """Moves the network's trained parameters and their gradients into two flat tensors, for one fused call a step."""
 
-    def __init__(self, parameters: list[nn.Parameter], max_grad_norm: float | None, weight_decay: float) -> None:
+    def __init__(self, parameters: list[nn.Parameter], max_grad_norm: float | None) -> None:
         sizes = [-(-parameter.numel() // _ALIGNMENT) * _ALIGNMENT for parameter in parameters]
         self.weights = parameters[0].new_zeros(sum(sizes))
         self._gradients, self._mean, self._square = (torch.zeros_like(self.weights) for _ in range(3))
         self._steps = torch.zeros((), device=self.weights.device)
         self._one = torch.ones_like(self._steps)
-        self._max_grad_norm, self._weight_decay = max_grad_norm, weight_decay
+        self._max_grad_norm = max_grad_norm
         for parameter, weight, grad in zip(
             parameters, self.weights.split(sizes), self._gradients.split(sizes), strict=True
         ):
@@ -32,9 +32,9 @@ class Adam:
         self._steps.add_(self._one)
         # The moments of idle weights decay into denormal numbers, which some processors take 100 times longer over.
         torch.set_flush_denormal(True)
-        torch._fused_adamw_(
+        torch._fused_adam_(
             [self.weights], [self._gradients], [self._mean], [self._square], [], [self._steps],
-            lr=lr, beta1=0.9, beta2=0.999, weight_decay=self._weight_decay, eps=1e-8, amsgrad=False, maximize=False,
+            lr=lr, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
             grad_scale=excess,
         )  # fmt: skip
         torch.set_flush_denormal(False)

@@ -112,7 +112,10 @@ class Replay:
             table.write(used, state["tables"][name])
         self.next[used], self._stacks[used] = state["next"].numpy(), state["stacks"].numpy()
         self.sampler.restore(state["sampler"])
-        self._unfinished = [[_Unfinished(*t[:3], np.array(t[3]), t[4]) for t in ts] for ts in state["unfinished"]]
+        self._unfinished = [
+            [_Unfinished(step, action, left, np.array(reward), discount) for step, action, left, reward, discount in ts]
+            for ts in state["unfinished"]
+        ]
 
     def _collect(self, step: Step, deciding: list[bool]) -> None:
         settings, last = self._settings, step.last

@@ -1,6 +1,7 @@
 """The `movement` abstraction, which describes any junction in the same terms."""
 
 import functools
+from collections import defaultdict
 from typing import ClassVar
 
 import numpy as np
@@ -15,9 +16,10 @@ _BANDS = len(_BAND_ENDS) + 1
 _VEHICLES = 4.0  # the scales that bring features to about 1
 _SPEED = 10.0
 _SECONDS = 30.0
-_WAIT, _PENDING, _INSIDE, _EXIT, _AROUND, _FLOW, _AGE, _PERMISSIVE, _PROTECTED, _LANES = range(
-    2 * _BANDS, MOVEMENT_FEATURES
-)
+_CAR_LENGTH = 7.5  # metres, with the gap
+_FULL_EXIT = 8.0  # the vehicles that a full exit counts as, whatever its length
+_WAIT, _PENDING, _INSIDE, _BLOCKING, _EXIT, _AROUND, _FLOW, _AGE = range(2 * _BANDS, 2 * _BANDS + 8)
+_PERMISSIVE, _PROTECTED, _LANES, _TIGHT, _RED_AHEAD = range(_AGE + 1, MOVEMENT_FEATURES)
 
 
 @checked
@@ -25,8 +27,11 @@ class Movements:
     """[n, most movements, features + 3 * most greens].
 
     A movement's features: its vehicles and their summed speeds in six bands of distance; the longest wait; those
-    waiting to enter the network; those held up inside the junction, beyond it and around it; the green's age; its
-    current light; its lanes. Then, for each green, a one-hot of its light in that green: stop, permissive or protected.
+    waiting to enter the network; those held up inside the junction; those that block a junction; how full its exits
+    are; those held up around it; its recent flow; the green's age; its current light; its lanes; how short its exits
+    are; and the share of red among the movements that follow them.
+
+    Then, for each green, a one-hot of its light in that green: stop, permissive or protected.
     """
 
     frames: Count
@@ -35,7 +40,7 @@ class Movements:
 
     def observe(self, snapshot: Snapshot) -> np.ndarray:
         roads, movement, speed, lane = snapshot.roads, snapshot["movement"], snapshot["Speed"], snapshot["lane"]
-        by_green, signals = _fixed_part(roads)
+        by_green, signals, exit_scale = _fixed_part(roads)
         frame = by_green[signals, snapshot.green]
         rows = frame.reshape(roads.nowhere, -1)
 
@@ -45,7 +50,8 @@ class Movements:
         rows[:, _BANDS : 2 * _BANDS] = np.bincount(band, speed, size).reshape(-1, _BANDS)[:-1] / _SPEED
         slowness = np.maximum(1 - speed / (_SPEED / 2), 0)
         rows[:, _INSIDE] = 2 * np.bincount(roads.movement_inside[lane], slowness, roads.nowhere + 1)[:-1]
-        rows[:, _EXIT] = roads.per_lane(lane, slowness)[roads.exit_lanes].sum(axis=1)
+        rows[:, _EXIT] = roads.per_lane(lane, slowness)[roads.exit_lanes].sum(axis=1) * exit_scale
+        frame[..., _BLOCKING] = snapshot.blocking() * _VEHICLES
         bystanders = slowness * (movement == roads.nowhere)
         rows[:, _AROUND] = np.bincount(roads.movement_near[lane], bystanders, roads.nowhere + 1)[:-1]
         frame[..., _PENDING] = snapshot["pending"]
@@ -56,17 +62,38 @@ class Movements:
         # The logarithm keeps a gridlock from throwing the network far out of the range that it knows.
         rows[:, :_AGE] = np.log1p(rows[:, :_AGE] / _VEHICLES) * 2
         frame[..., _AGE] = np.minimum(snapshot.green_age / _SECONDS, 2)[:, None]
+        earlier, later, share = _successions(roads)
+        if len(later):
+            is_red = 1 - rows[later, _PERMISSIVE] - rows[later, _PROTECTED]
+            rows[:, _RED_AHEAD] = np.bincount(earlier, is_red * share, roads.nowhere)
         return frame
 
 
 @functools.lru_cache(maxsize=8)
-def _fixed_part(roads: Roads) -> tuple[np.ndarray, np.ndarray]:
-    """The frame without traffic under each green, [n, most greens, most movements, width], and the signals' indices."""
+def _fixed_part(roads: Roads) -> tuple[np.ndarray, ...]:
+    """The frames without traffic [n, most greens, most movements, width], the signals' indices, the exits' scales."""
     count, movements, greens = roads.rights.shape
     frames = np.zeros((count, greens, movements, MOVEMENT_FEATURES + 3 * greens), np.float32)
     current = roads.rights.transpose(0, 2, 1)
     frames[..., _PERMISSIVE], frames[..., _PROTECTED] = current == 1, current == 2
+    exit_scale = np.zeros(roads.nowhere)
     for number, movement in roads.movements.items():
+        exit_scale[number] = _FULL_EXIT * _CAR_LENGTH / max(movement.room, _CAR_LENGTH)
+        frames[number // movements, :, number % movements, _TIGHT] = min(2 * _CAR_LENGTH / movement.room, 1)
         frames[number // movements, :, number % movements, _LANES] = len(movement.incoming) / 2
     frames[..., MOVEMENT_FEATURES:] = (roads.rights[..., None] == np.arange(3)).reshape(count, 1, movements, -1)
-    return frames, np.arange(count)
+    return frames, np.arange(count), exit_scale
+
+
+@functools.lru_cache(maxsize=8)
+def _successions(roads: Roads) -> tuple[np.ndarray, ...]:
+    """Each movement and one that starts on its exits, and that one's share among all that do."""
+    starting = defaultdict(list)
+    for number, movement in roads.movements.items():
+        for lane in movement.incoming:
+            starting[lane].append(number)
+    pairs = {
+        (n, later) for n, movement in roads.movements.items() for lane in movement.exits for later in starting[lane]
+    }
+    earlier, later = np.array(sorted(pairs), dtype=np.intp).reshape(-1, 2).T
+    return earlier, later, 1 / np.bincount(earlier)[earlier]

@@ -61,14 +61,20 @@ class VanDerPol:
 
 @checked
 class Delay:
-    """Minus the seconds lost since the last decision at and around the signal, and by those who wait to enter."""
+    """Minus the seconds lost since the last decision at and around the signal, and by those who wait to enter.
 
-    needs: ClassVar = ("charged", "lost", "pending")
+    A vehicle that stands in a junction counts `blocking` times more. That is how gridlocks begin, and their cost comes
+    too late for a discounted return to show.
+    """
+
+    blocking: NonNegative
+    needs: ClassVar = ("charged", "lost", "pending", "Speed", "lane", "movement")
 
     def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
         return {
             "delay": -snapshot.roads.per_movement(snapshot["charged"], snapshot["lost"]),
             "entry": snapshot["pending"] * -snapshot.interval,
+            "blocking": snapshot.blocking() * (-self.blocking * snapshot.interval),
         }
 
 

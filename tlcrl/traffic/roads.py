@@ -19,6 +19,7 @@ class Movement:
     incoming: tuple[str, ...]  # lanes
     inside: tuple[str, ...]
     exits: tuple[str, ...]
+    room: float  # metres of lane on the exits
     turns: tuple[tuple[str, str], ...]  # from edge, to edge
     is_crossing: bool
 
@@ -52,6 +53,7 @@ class Roads:
     signals: tuple[Signal, ...]
     stop_lines: tuple[StopLine, ...]
     surroundings: dict[str, int]  # for each lane within sight of a signal by road, the movement that is nearest
+    keep_clear: frozenset[str]  # of those, the lanes in junctions on which a standing vehicle is in others' way
     box: int  # cells along a side of the square around each signal
     cell: float
     sight: float
@@ -123,6 +125,11 @@ class Roads:
     def movement_near(self) -> np.ndarray:
         """By lane number, the nearest movement."""
         return np.array([*(self.surroundings.get(lane, self.nowhere) for lane in self.lanes), self.nowhere])
+
+    @cached_property
+    def must_stay_clear(self) -> np.ndarray:
+        """bool, by lane number."""
+        return np.array([*(lane in self.keep_clear for lane in self.lanes), False])
 
     def per_lane(self, lane: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Vehicles' `weights`, or their count, summed by lane. The lane tables pad with a last entry of zero."""

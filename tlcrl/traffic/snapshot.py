@@ -9,6 +9,7 @@ from tlcrl.errors import UserError
 from tlcrl.traffic.roads import Roads
 
 HALTING = 0.1  # m/s, as in SUMO
+_CRAWLING = 1.0
 
 
 @dataclass(slots=True)
@@ -50,6 +51,15 @@ class Snapshot:
     def speed_deficit(self) -> np.ndarray:
         """Per vehicle, max(0, 1 - speed / allowed speed). Needs "Speed" and "AllowedSpeed"."""
         return np.maximum(1 - self["Speed"] / self["AllowedSpeed"], 0)
+
+    def blocking(self) -> np.ndarray:
+        """[n, most movements] vehicles that stand in the way in a junction. Needs "Speed", "lane" and "movement".
+
+        Each counts for the movement that let it in, and for the one whose queue it is in.
+        """
+        roads, lane = self.roads, self["lane"]
+        stuck = (roads.must_stay_clear[lane] & (self["Speed"] < _CRAWLING)).nonzero()[0]
+        return roads.per_movement(np.concatenate([roads.movement_inside[lane[stuck]], self["movement"][stuck]]))
 
     def queues(self) -> np.ndarray:
         """[n, most movements] halted on the approach or not yet let in. Needs "Speed", "movement" and "pending"."""

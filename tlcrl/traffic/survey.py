@@ -47,7 +47,12 @@ def read_roads(api: Any, wanted: Sequence[str] | None, *, box: int, cell: float,
         known = ", ".join(list(signals)[:25]) + (", ..." if len(signals) > 25 else "")
         raise UserError(f"env.signals: {unknown} is not a road signal of this network. It has {known}")
     chosen = tuple(signal for name, signal in signals.items() if wanted is None or name in wanted)
-    return Roads(chosen, tuple(stop_lines), _surroundings(api, chosen, sight), box, cell, sight)
+    surroundings = _surroundings(api, chosen, sight)
+    # Where a way through a junction has two lanes, the first is meant for waiting on.
+    keep_clear = frozenset(
+        lane for lane in surroundings if lane[0] == ":" and len(list(through_junction(api, lane))) == 1
+    )
+    return Roads(chosen, tuple(stop_lines), surroundings, keep_clear, box, cell, sight)
 
 
 def _movements(api: Any, links: Sequence[Any], program: Program, crossings: set[int]) -> tuple[Movement, ...]:
@@ -59,13 +64,15 @@ def _movements(api: Any, links: Sequence[Any], program: Program, crossings: set[
     movements = []
     for (is_crossing, _, rights), members in groups.items():
         connections = [connection for link in members for connection in links[link]]
+        exits = _unique(lane for _, outgoing, _ in connections for lane in _onward(api, outgoing))
         movements.append(
             Movement(
                 links=tuple(members),
                 rights=rights,
                 incoming=_unique(incoming for incoming, _, _ in connections),
                 inside=_unique(lane for _, _, via in connections for lane in through_junction(api, via)),
-                exits=_unique(lane for _, outgoing, _ in connections for lane in _onward(api, outgoing)),
+                exits=exits,
+                room=sum(map(api.lane.getLength, exits)),
                 turns=_unique((api.lane.getEdgeID(start), api.lane.getEdgeID(end)) for start, end, _ in connections),
                 is_crossing=is_crossing,
             )
