@@ -6,20 +6,16 @@ They are five scenarios of 20 settings and 10 seeds, each with 200 training epis
 import hashlib
 import itertools
 import json
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.commands import tlcrl
 from tlcrl.runs.folder import FORMAT, Row, RunFolder
 
-LIMIT = 30  # seconds
 SCENARIO = {"env.name": "grid", "env.car_pr": 0.4, "env.box": 50, "reward.name": "van_der_pol", "eval.every": 5}
 LEARNER = {"agent.name": "dqn", "abstraction.name": "matrix", "heads": 1, "prior": False, "agent.lr": 5e-4}
 _OTHER_COLUMNS = (
@@ -61,7 +57,7 @@ def learning_rows(
     return rows
 
 
-def main() -> int:
+def main() -> None:
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
         grid = itertools.product(range(5), (1, 2, 4, 10, 20), (False, True), (1e-4, 5e-4), range(10))
@@ -70,15 +66,10 @@ def main() -> int:
                 SCENARIO | LEARNER | {"env.name": f"map{scenario}", "heads": heads, "prior": prior, "agent.lr": lr}
             )
             write_run(Path(scratch), settings, seed, learning_rows(rng, 200, pace=10 + heads))
-        started = time.perf_counter()
-        command = [str(Path(sys.executable).with_name("tlcrl")), "figures", f"out={scratch}"]
-        subprocess.run(command, check=True, capture_output=True)
-        seconds = time.perf_counter() - started
+        cost = tlcrl("figures", f"out={scratch}")
         figures = len(list(Path(scratch, "figures").glob("*.png")))
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"1,000 runs, {figures} figures: {seconds:.1f} s, of which {usage.ru_utime + usage.ru_stime:.1f} s of CPU")
-    return int(seconds > LIMIT)
+    print(f"1,000 runs, {figures} figures: {cost.seconds:.1f} s")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

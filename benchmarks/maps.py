@@ -10,9 +10,9 @@ PROTOCOL = ("env=sumo", "env.yellow=3", "env.min_green=7", "env.all_red=0", "eva
 
 
 def sumocfg(name: str) -> Path:
-    path = Path(os.environ.get("TLCRL_SCENARIOS", "scenarios")) / name / f"{name}.sumocfg"
+    path = Path(os.environ.get("TLCRL_SCENARIOS", "maps")) / name / f"{name}.sumocfg"
     if not path.exists():
-        raise UserError(f"{path} is missing. Run `tlcrl scenario download=resco`, or set TLCRL_SCENARIOS.")
+        raise UserError(f"{path} is missing. Run `tlcrl scenario download=resco into=maps`, or set TLCRL_SCENARIOS.")
     return path.resolve()
 
 

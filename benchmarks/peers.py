@@ -1,0 +1,52 @@
+"""Stable-Baselines3's DQN on an environment that costs nothing."""
+
+import itertools
+import time
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3 import DQN
+
+_SECONDS = 6.0
+
+
+class Free(gymnasium.Env):
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        is_image = len(shape) == 3
+        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8 if is_image else np.float32)
+        self.action_space = gymnasium.spaces.Discrete(2)
+        frames = np.random.default_rng(0).random((64, *shape))
+        self._frames = itertools.cycle((frames < 0.01).astype(np.uint8) if is_image else frames.astype(np.float32))
+
+    def reset(self, **_: Any) -> tuple[np.ndarray, dict[str, Any]]:  # type: ignore[override]
+        return next(self._frames), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        return next(self._frames), float(action), False, False, {}
+
+
+def stable_baselines(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float) -> float:
+    """Seconds per step with a full replay, for observations of `shape`: Mnih's network, or 512 units on a vector."""
+    torch.set_num_threads(1)
+    # For images the default extractor is Mnih's, with its 512 units.
+    policy, widths = ("CnnPolicy", []) if len(shape) == 3 else ("MlpPolicy", [512])
+    model = DQN(
+        policy,
+        Free(shape),
+        policy_kwargs={"net_arch": widths},
+        buffer_size=replay,
+        learning_starts=replay,
+        batch_size=32,
+        train_freq=1,
+        target_update_interval=target_every,
+        exploration_initial_eps=epsilon,
+        exploration_final_eps=epsilon,
+        device="cpu",
+        seed=0,
+    ).learn(replay + 20)
+    began, first = time.perf_counter(), model.num_timesteps
+    while time.perf_counter() - began < _SECONDS:
+        model.learn(100, reset_num_timesteps=False)
+    return (time.perf_counter() - began) / (model.num_timesteps - first)
