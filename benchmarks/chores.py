@@ -25,9 +25,8 @@ def demand(name: str, scratch: Path) -> None:
 
 def evaluation(name: str, out: Path, *overrides: str) -> None:
     tlcrl("train", *overrides, "eval.every=0", "wandb.mode=disabled", f"out={out}")
-    print(
-        f"tlcrl evaluate, one episode of {name}: {tlcrl('evaluate', f'run={find_runs(out)[0].path}', 'seeds=[101]').seconds:.1f} s"
-    )
+    cost = tlcrl("evaluate", f"run={find_runs(out)[0].path}", "seeds=[101]")
+    print(f"tlcrl evaluate, one episode of {name}: {cost.seconds:.1f} s")
 
 
 if __name__ == "__main__":

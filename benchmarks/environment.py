@@ -69,7 +69,6 @@ def bare(name: str, changes: dict[float, list[tuple[str, str]]]) -> None:
 
 def sumo_rl(name: str, ids: list[str], requests: list[np.ndarray], begin: float) -> Episode:
     """On libsumo, which is not its default, and without its optional statistics."""
-    os.environ |= {"SUMO_HOME": str(SUMO_HOME), "LIBSUMO_AS_TRACI": "quiet"}
     from sumo_rl import SumoEnvironment
 
     env = SumoEnvironment(
@@ -113,5 +112,6 @@ def compare(name: str) -> None:
 
 
 if __name__ == "__main__":
+    os.environ |= {"SUMO_HOME": str(SUMO_HOME), "LIBSUMO_AS_TRACI": "quiet"}  # before anything imports traci
     for name in ("cologne1", "cologne8"):
         compare(name)

@@ -9,7 +9,6 @@ defaults:
   - reward: van_der_pol
   - agent: dqn
   - env: grid
-  - optional tuning: ${env}_${agent}
   - experiment: null
   - override hydra/launcher: auto
   - override hydra/sweeper: planner

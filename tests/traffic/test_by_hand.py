@@ -113,7 +113,7 @@ def test_a_movement_frame_describes_traffic_and_lights():
 
 @pytest.mark.parametrize(("green", "red_ahead"), [(0, 1), (1, 0)])
 def test_a_movement_frame_shows_a_red_light_beyond_the_exit(green, red_ahead):
-    onward = replace(ROADS.signals[0], movements=(replace(WEST, exits=("south",)), SOUTH))
+    onward = replace(ROADS.signals[0], movements=(replace(WEST, exits=("south", "east")), SOUTH))
     state = replace(snapshot(green=green, **TRAFFIC), roads=replace(ROADS, signals=(onward,)))
     assert Movements(frames=1).observe(state)[0, :, 24].tolist() == [red_ahead, 0]
 
