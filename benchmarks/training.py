@@ -73,9 +73,9 @@ def arithmetic_limit(*overrides: str) -> float:
     """Seconds for the multiplications that a step cannot avoid, at the rate of one large matrix product.
 
     They are the forward passes of a batch and its next states, of one state to act on and of the targets that one
-    step uses up, and a backward pass at twice a forward one. The first convolution is left out, as its input is sparse.
+    step uses up, and a backward pass at twice a forward one. Two convolutions on sparse frames are left out.
     """
-    from tlcrl.learning.convolution import Conv, FrameConv
+    from tlcrl.learning.convolution import Conv
     from tlcrl.learning.layers import Dense
     from tlcrl.runs.assembly import make_agent, make_environment
 
@@ -86,8 +86,7 @@ def arithmetic_limit(*overrides: str) -> float:
     layers = [layer for layer in agent.q.network.modules() if isinstance(layer, Dense | Conv)]
     products = sum(
         layer.weight.numel() * (layer.sides[0] * layer.sides[1] if isinstance(layer, Conv) else 1)
-        for layer in layers
-        if not isinstance(layer, FrameConv)
+        for layer in layers[2 if len(env.views[0].shape) > 1 else 0 :]
     )
     return 2 * products * (4 * 32 + 1 + REPLAY / TARGET_EVERY) / _peak_flops()
 

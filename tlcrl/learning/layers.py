@@ -17,11 +17,11 @@ from tlcrl.learning.storage import Observation, dense
 Backward = Callable[[Tensor], Any]
 Traced = tuple[Tensor, Backward]
 
-# On large products oneDNN is twice as fast as MKL on some processors, and level with it on others.
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+# MKL leaves AVX-512 unused on AMD's processors, where oneDNN is then twice as fast. Without AVX-512, MKL is faster.
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _LARGE_PRODUCT = 3_000_000
 _onednn_linear: Any = torch.ops.mkldnn._linear_pointwise.default if _HAS_ONEDNN else None
-_relu_backward = torch.ops.aten.threshold_backward.default
+rectified_gradient = torch.ops.aten.threshold_backward.default
 _norm_backward = torch.ops.aten.native_layer_norm_backward.default
 
 
@@ -175,7 +175,7 @@ class Relu(Layer):
 
     def trace(self, x: Tensor) -> Traced:
         y, axis = x.relu_(), self._axis
-        return y, lambda grad: _relu_backward(grad, y.narrow(axis, 0, grad.shape[axis]), 0)
+        return y, lambda grad: rectified_gradient(grad, y.narrow(axis, 0, grad.shape[axis]), 0)
 
 
 class Norm(Layer):

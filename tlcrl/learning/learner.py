@@ -1,5 +1,6 @@
 """The one learner: double DQN with K bootstrapped heads. DQN is the case K = 1."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -54,12 +55,19 @@ class Learner:
         self._has_frozen = q.prior is not None or q.source is not None
         self._even_share = torch.tensor(1 / settings.batch_size, device=self._device)
         self._diagnostics = torch.zeros(4, device=self._device)  # count, loss, value, disagreement
+        by_hand = not isinstance(q.network, Autograd) and hasattr(loss, "slope")
+        # Spares every operation autograd's bookkeeping. The public wrapper would cost a fair part of what that saves.
+        self._quickly = functools.partial(torch._C._InferenceMode, by_hand)
         self._head = 0
         self._frozen: Tensor | None = None
         self._set_noise(True)
 
     def observe(self, step: Step) -> None:
         """Takes every step of a training episode, the first and the last too."""
+        with self._quickly():
+            self._observe(step)
+
+    def _observe(self, step: Step) -> None:
         settings = self._settings
         self._stacks.push(step)
         deciding = [not settings.fold_forced or legal.count(True) > 1 for legal in step.legal.tolist()]
@@ -83,20 +91,26 @@ class Learner:
         """For the step that was observed last."""
         if np.count_nonzero(step.legal) == len(step.legal):
             return step.legal.argmax(axis=1)
-        values = legal_values(self.q.values(self._stacks.tensors(), self._frozen), step.legal)
+        with self._quickly():
+            values = legal_values(self.q.values(self._stacks.tensors(), self._frozen), step.legal)
         return self._exploration.choose(Choice(values, step.legal, self._head, self.steps, self._streams["acting"]))
 
     def update(self, slots: np.ndarray, importance: np.ndarray | None = None) -> None:
         """One gradient step. The loss is each head's mean over the transitions that it may see, averaged over heads."""
         settings, replay, size = self._settings, self.replay, len(slots)
         following = replay.next.take(slots)
-        states = np.concatenate([slots, following]) if settings.double else slots
+        # Double-Q asks the online network for the best next action, unless only one is legal.
+        undecided = replay.has_choice.take(following).nonzero()[0] if settings.double else slots[:0]
+        states = np.concatenate([slots, following.take(undecided)])
         q, backward = self.q.network.trace(replay.observations(states))
         if self._has_frozen:
             q = q + replay.frozen.read(states)
 
         future = self._targets.values(following)
-        best = future.gather(3, self._greedy(q[size:] if settings.double else future, following))
+        judge = q[size:]
+        if len(undecided) < size:
+            judge = future.index_copy(0, to_device(undecided, self._device), judge)
+        best = future.gather(3, self._greedy(judge, following))
         target = torch.addcmul(replay.reward.read(slots), replay.discount.read(slots), best)
 
         share = self._even_share

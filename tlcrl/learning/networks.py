@@ -16,6 +16,7 @@ from torch import Tensor
 
 from tlcrl.errors import UserError
 from tlcrl.interface import MOVEMENT_FEATURES
+from tlcrl.learning.convolution import Conv
 from tlcrl.learning.layers import Dense, Fan, Layer, NoisyDense, Norm, Relu, Stack, Traced
 from tlcrl.learning.storage import Observation, dense
 from tlcrl.schema import CHECKS, Count, Positive
@@ -111,7 +112,7 @@ class ConvNetwork(MlpNetwork):
     """The convolutions of Mnih et al. (2015), shared by the heads."""
 
     def _make_trunk(self, shape: tuple[int, ...]) -> tuple[Stack | None, int]:
-        from tlcrl.learning.convolution import Conv, FrameConv  # spares the other networks SciPy's import
+        from tlcrl.learning.sparse_convolution import FrameConvs  # spares the other networks SciPy's import
 
         if len(shape) != 3:
             raise UserError(f"network=conv needs frames with a height and a width, not {shape[1:]}. Try network=mlp.")
@@ -120,13 +121,13 @@ class ConvNetwork(MlpNetwork):
             raise UserError(f"env.box={min(height, width)}: the convolutions need at least {_SMALLEST_BOX} cells")
         for _, kernel, stride in _MNIH:
             height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
-        features, layers = _MNIH[-1][0] * height * width, list[Layer]()
+        features, layers = _MNIH[-1][0] * height * width, list[Conv]()
         # Built from the last layer back, so that none computes positions which the next would not look at.
         for depth, (outputs, kernel, stride) in reversed(list(enumerate(_MNIH))):
-            kind, inputs = (Conv, _MNIH[depth - 1][0]) if depth else (FrameConv, channels)
-            layers[:0] = [kind(inputs, outputs, kernel, stride, (height, width)), Relu(axis=0)]
+            inputs = _MNIH[depth - 1][0] if depth else channels
+            layers.insert(0, Conv(inputs, outputs, kernel, stride, (height, width), first=not depth))
             height, width = (height - 1) * stride + kernel, (width - 1) * stride + kernel
-        return Stack(layers), features
+        return Stack([FrameConvs(*layers[:2]), Relu(axis=0), layers[2], Relu(axis=0)]), features
 
 
 class MovementNetwork(Network):

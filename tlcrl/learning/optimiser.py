@@ -27,8 +27,9 @@ class Adam:
     def step(self, lr: float) -> None:
         excess = None
         if self._max_grad_norm is not None:
-            norm = torch.dot(self._gradients, self._gradients).sqrt_()
-            excess = norm.div_(self._max_grad_norm).clamp_(min=1)
+            square = torch.dot(self._gradients, self._gradients)
+            if not square.is_cpu or square.item() > self._max_grad_norm**2:  # a GPU is not kept waiting to find out
+                excess = square.sqrt_().div_(self._max_grad_norm).clamp_(min=1)
         self._steps.add_(self._one)
         # The moments of idle weights decay into denormal numbers, which some processors take 100 times longer over.
         torch.set_flush_denormal(True)

@@ -12,6 +12,8 @@ from tlcrl.learning.hyperparameters import Hyperparameters
 from tlcrl.learning.sampling import Prioritized, Uniform
 from tlcrl.learning.storage import DenseStore, Observation, SparseStore, Table
 
+_PENALTY = np.array([-np.inf, 0], np.float32)  # for an illegal action and a legal one
+
 
 @dataclass(slots=True)
 class _Unfinished:
@@ -51,6 +53,7 @@ class Replay:
         self.mask = Table((slots, self._heads, 1, 1), device)
         self.frozen = Table((slots, self._heads, self._parts, actions), device)
         self.next = np.zeros(slots, np.int64)  # the slot of the state in which the transition ends
+        self.has_choice = np.zeros(slots, bool)  # whether more than one action is legal
         self._stacks = np.zeros((slots, view.frames), np.int64)
         self.sampler = (
             Uniform(slots)
@@ -69,7 +72,8 @@ class Replay:
         for slot in range(expiring.start, expiring.stop):
             self.sampler.discard(slot)
         self._frames.write(slots, step.frames[0])
-        self.illegal.write(slots, np.where(step.legal, 0, -np.inf)[:, None, None])
+        self.illegal.write(slots, _PENALTY.take(step.legal[:, None, None]))
+        self.has_choice[slots] = [legal.count(True) > 1 for legal in step.legal.tolist()]
         if frozen is not None:
             self.frozen.write(slots, frozen)
         own = np.arange(slots.start, slots.stop)
@@ -110,6 +114,7 @@ class Replay:
         self._frames.restore(state["frames"])
         for name, table in self._tables().items():
             table.write(used, state["tables"][name])
+        self.has_choice[used] = ((state["tables"]["illegal"] == 0).sum((1, 2, 3)) > 1).numpy()
         self.next[used], self._stacks[used] = state["next"].numpy(), state["stacks"].numpy()
         self.sampler.restore(state["sampler"])
         self._unfinished = [
