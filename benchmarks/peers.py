@@ -20,7 +20,7 @@ class Free(gymnasium.Env):
         frames = np.random.default_rng(0).random((64, *shape))
         self._frames = itertools.cycle((frames < 0.01).astype(np.uint8) if is_image else frames.astype(np.float32))
 
-    def reset(self, **_: Any) -> tuple[np.ndarray, dict[str, Any]]:  # type: ignore[override]
+    def reset(self, **_: Any) -> tuple[np.ndarray, dict[str, Any]]:
         return next(self._frames), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:

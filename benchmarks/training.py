@@ -35,7 +35,7 @@ SAME_WORK = (
 )
 _TEN_HEADS = ("agent=bdqn", "heads=10", "prior=true")
 CASES = {  # our overrides, and the shape of an observation
-    "vector": (("env=grid_heavy", "abstraction=queue_phase"), (24,)),
+    "vector": (("env=grid_heavy", "abstraction=queue_phase"), (32,)),
     "50": (("env=grid_heavy",), (4, 50, 50)),
     "reuse": (("env=grid_heavy",), (4, 50, 50)),
     "84": (("env=woodhull_heavy",), (4, 84, 84)),

@@ -1,5 +1,6 @@
 """The `tlcrl` command. It imports only the sub-command that is asked for."""
 
+import argparse
 import ast
 import gc
 import importlib
@@ -50,7 +51,7 @@ def main(argv: list[str] | None = None) -> int:
 
     _prepare_process()
     try:
-        return _load(module).main(arguments)
+        return _load(module).main(arguments if name == "train" else _find_own_modules(arguments))
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -59,6 +60,16 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+
+
+def _find_own_modules(arguments: list[str]) -> list[str]:
+    """Takes `--config-dir DIR` out, and lets stored runs import their `_target_` modules from there."""
+    parser = argparse.ArgumentParser("tlcrl", add_help=False, allow_abbrev=False)
+    parser.add_argument("-cd", "--config-dir", type=Path)
+    known, rest = parser.parse_known_args(arguments)
+    if known.config_dir:
+        sys.path.append(str(known.config_dir.expanduser().resolve()))
+    return rest
 
 
 def _load(module: str) -> ModuleType:

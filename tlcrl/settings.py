@@ -152,7 +152,8 @@ def _target(group: str, block: Mapping[str, Any]) -> Any:
     try:
         return pkgutil.resolve_name(block["_target_"])
     except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"{group}._target_={block['_target_']}: cannot be imported ({error})") from error
+        hint = ". If it is your own, name its folder with --config-dir" if isinstance(error, ImportError) else ""
+        raise UserError(f"{group}._target_={block['_target_']}: cannot be imported ({error}){hint}") from error
 
 
 def _drop_ignored(config: Config) -> Iterator[str]:

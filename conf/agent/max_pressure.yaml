@@ -1,7 +1,7 @@
 name: max_pressure
 _target_: tlcrl.baselines.adaptive.MaxPressure
-distance: 50 # metres from the stop line within which vehicles count
+distance: 120 # metres from the stop line within which vehicles count
 permissive: 0.7 # what a permissive green is worth beside a protected one
 patience: 1 # the share by which another green must beat the current one
 hysteresis: 1 # and the vehicles on top of that
-downstream: 1 # the weight of the queue on a movement's exits
+downstream: 0.5 # the weight of the queue on a movement's exits

@@ -9,6 +9,7 @@
   tlcrl replay run=RUN gui=true        the whole episode in sumo-gui
 
 With both, seed=2 picks the traffic, policy=STEP an earlier policy, and env.* keys other traffic or another network.
+A run with `_target_` modules of your own needs their --config-dir.
 """
 
 import contextlib

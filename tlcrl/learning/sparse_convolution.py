@@ -48,7 +48,7 @@ class FrameConvs(Layer):
         whole = weights.view(-1, outputs, channels).sum(0)
         y = np.empty((1 + batch * second.sides[0] * second.sides[1], outputs), np.float32)  # row 0 takes the misses
         y[:] = torch.addmv(own["bias"], whole, background).numpy()
-        reach = _reach(batch, second.sides).take(active, axis=0, mode="wrap")
+        reach = _reach(batch, second.sides).take(active % (batch * blocks), axis=0)
         origins = np.arange(_CLASSES + 1) * (batch * blocks)
         starts = active.searchsorted(origins).tolist()
         order, ones = np.arange(reach.size, dtype=np.int32), np.ones(reach.size, np.float32)

@@ -7,6 +7,7 @@ seeds        SUMO seeds; those below 100 are used by neither training nor period
 policy       a step at which the run kept its policy (policy_every=N), in place of the final one
 sumo_output  keeps SUMO's tripinfo-<seed>.xml, signals-<seed>.xml and statistics-<seed>.xml
 env.*        other traffic or, for abstraction=movement, another network; env=NAME takes another preset
+--config-dir the folder with your own `_target_` modules, if the run used any
 
 Results are added to the run's tests.jsonl.
 """

@@ -57,9 +57,12 @@ class Snapshot:
 
         Each counts for the movement that let it in, and for the one whose queue it is in.
         """
-        roads, lane = self.roads, self["lane"]
-        stuck = (roads.must_stay_clear[lane] & (self["Speed"] < _CRAWLING)).nonzero()[0]
-        return roads.per_movement(np.concatenate([roads.movement_inside[lane[stuck]], self["movement"][stuck]]))
+        if "blocking" not in self.fields:
+            roads, lane = self.roads, self["lane"]
+            stuck = (roads.must_stay_clear[lane] & (self["Speed"] < _CRAWLING)).nonzero()[0]
+            blamed = np.concatenate([roads.movement_inside[lane[stuck]], self["movement"][stuck]])
+            self.fields["blocking"] = roads.per_movement(blamed)
+        return self.fields["blocking"]
 
     def queues(self) -> np.ndarray:
         """[n, most movements] halted on the approach or not yet let in. Needs "Speed", "movement" and "pending"."""
