@@ -17,6 +17,7 @@ agent:
   learning_starts: 500 # this and the next two count environment steps
   train_every: 4
   target_every: 200
+  signals_per_update: null # each train_every brings an update for every so many signals; null is one in all
   reward_scale: 0.05
   max_grad_norm: null
   mask_probability: 0.9

@@ -86,6 +86,6 @@ def _seconds(settings: Settings, footprint: Footprint, length: int, episode_seco
     played = steps + evaluations * options.eval.episodes * length
     seconds = played * episode_seconds / length
     if settings.learns:
-        updates = max(0, steps - agent.learning_starts) / agent.train_every
+        updates = max(0, steps - agent.learning_starts) * footprint.updates_per_step
         seconds += played * _SECONDS_TO_ACT + updates * (_SECONDS_AROUND_AN_UPDATE + footprint.update_flops / _FLOPS)
     return seconds

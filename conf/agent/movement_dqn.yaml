@@ -6,15 +6,14 @@ defaults:
 
 agent:
   name: movement_dqn
-  lr: 2e-3
+  lr: 1e-3
   lr_final: 2e-5
   lr_steps: 25200
-  gamma: 0.85
   batch_size: 64
   replay_size: 100000
   learning_starts: 200
   train_every: 2
-  target_every: 100
+  signals_per_update: 4
   reward_scale: 0.15
 budget:
   episodes: null

@@ -1,6 +1,6 @@
 name: webster
 _target_: tlcrl.baselines.webster.Webster
-saturation_flow: 1400 # vehicles per hour of green, per lane
-memory: 600 # seconds over which flows are averaged
-max_cycle: 90 # seconds
+saturation_flow: 900 # vehicles per hour of green, per lane
+memory: 300 # seconds over which flows are averaged
+max_cycle: 45 # seconds
 all_greens: false # false skips greens that only protect turns which another permits

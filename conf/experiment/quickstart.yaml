@@ -2,7 +2,7 @@
 # What `make run` trains: DQN beside the two baselines on the single crossing.
 study: quickstart
 budget:
-  episodes: 40
+  episodes: 30
 eval:
   every: 2
   episodes: 2
@@ -11,4 +11,4 @@ hydra:
   sweeper:
     params:
       agent: dqn,random,constant
-      seed: 0,1
+      seed: 0,1,2

@@ -60,6 +60,14 @@ def test_updates_and_target_copies_count_environment_steps():
     assert (learner.steps, learner.updates, copies) == (50, len(range(12, 51, 3)), [20, 40])
 
 
+@pytest.mark.parametrize(("signals", "per_update", "updates"), [(1, 4, 1), (4, 4, 1), (9, 4, 3), (9, "null", 1)])
+def test_more_signals_can_bring_more_updates(signals, per_update, updates):
+    keys = ("agent.learning_starts=5", "agent.train_every=5", f"agent.signals_per_update={per_update}")
+    learner, _, env = learner_for(*keys, signals=signals)
+    feed(learner, [episode(np.random.default_rng(0), env.views, 10, signals=signals)])
+    assert learner.updates == 2 * updates
+
+
 def test_epsilon_falls_linearly_and_explores_only_legal_actions():
     rule = EpsilonGreedy(start=1, end=0.2, steps=100)
     for step, epsilon in [(0, 1), (50, 0.6), (500, 0.2)]:

@@ -24,7 +24,9 @@ def ours():
 
 @pytest.fixture(scope="module")
 def theirs(scenarios):
-    return sumolib.net.readNet(str(scenarios / "bronx" / "authors.net.xml"), withPrograms=True)
+    if not (net := scenarios / "bronx" / "authors.net.xml").exists():
+        pytest.skip(f"the authors' network is not at {net}")
+    return sumolib.net.readNet(str(net), withPrograms=True)
 
 
 def ends(edge):

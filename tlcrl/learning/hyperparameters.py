@@ -1,5 +1,6 @@
 """The learner's `agent.*` keys. conf/learner.yaml holds their defaults."""
 
+import math
 from typing import Annotated
 
 from pydantic import Field
@@ -20,6 +21,7 @@ class Hyperparameters:
     learning_starts: Whole
     train_every: Count
     target_every: Count
+    signals_per_update: Count | None
     reward_scale: Positive
     max_grad_norm: Positive | None
     mask_probability: Annotated[Share, Field(gt=0)]
@@ -27,6 +29,9 @@ class Hyperparameters:
     fold_forced: bool
     priority_exponent: Share | None
     importance_exponent: Share
+
+    def updates_at_a_time(self, signals: int) -> int:
+        return math.ceil(signals / (self.signals_per_update or signals))
 
     def __post_init__(self) -> None:
         if (self.lr_final is None) != (self.lr_steps is None):

@@ -83,7 +83,8 @@ class Learner:
             and not self.steps % settings.train_every
             and self.replay.sampler.count
         ):
-            self.update(*self.replay.sampler.draw(settings.batch_size, self._streams["sampling"]))
+            for _ in range(settings.updates_at_a_time(len(deciding))):
+                self.update(*self.replay.sampler.draw(settings.batch_size, self._streams["sampling"]))
         if not self.steps % settings.target_every:
             self.copy_target()
 

@@ -26,6 +26,7 @@ class Footprint:
     disk_bytes: int
     parameters: int
     update_flops: int
+    updates_per_step: float
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def check(settings: Settings) -> Footprint:
     shapes = _shapes_of(settings, source)
     base = _PROCESS_BYTES + _SIGNAL_BYTES * len(shapes.actions)
     if not settings.learns:
-        return Footprint(base, 2**17, 0, 0)
+        return Footprint(base, 2**17, 0, 0, 0)
     if source:
         from tlcrl.runs.reuse import check_source, locate_source
 
@@ -67,9 +68,9 @@ def check(settings: Settings) -> Footprint:
     # A resume maps the checkpoint into memory beside the live copy.
     reused = locate_source(settings).stat().st_size if source else 0
     memory = base + 4 * parameters + 2 * (checkpoint + reused)
-    return Footprint(
-        memory, 2 * (checkpoint + reused) + policy, parameters, flops * agent.batch_size * (3 + agent.double)
-    )
+    flops *= agent.batch_size * (3 + agent.double)
+    disk = 2 * (checkpoint + reused) + policy
+    return Footprint(memory, disk, parameters, flops, agent.updates_at_a_time(len(shapes.actions)) / agent.train_every)
 
 
 def _shapes_of(settings: Settings, source: "Policy | None") -> _Shapes:
