@@ -11,4 +11,4 @@ teleport: null # seconds of standstill after which SUMO teleports a vehicle; nul
 box: 50 # side of the observed square, in cells
 cell: 4 # metres
 sight: 200 # metres from the stop line within which vehicles count as approaching
-backend: libsumo # or traci, with identical results
+backend: libsumo # or traci, which is slower

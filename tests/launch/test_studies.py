@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from tlcrl.runs.folder import find_runs
 STUDIES = Composer().options("experiment")
 FIGURES = {
     "quickstart": ["return"],
+    "cities": ["delay-cologne1", "delay-cologne8", "delay-ingolstadt1"],
     "exploration_grid": ["exploration-figure4"],
     "exploration_woodhull": ["exploration-figure5"],
     "exploration_eastchester": ["exploration-figure6"],
@@ -25,7 +27,9 @@ TWO_STAGES = ("experiment=reuse_queue_to_matrix", *TINY, *SMALL_LEARNER, "agent.
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_every_study_runs_at_a_tiny_budget_and_yields_its_figures(tlcrl, out, study):
+def test_every_study_runs_at_a_tiny_budget_and_yields_its_figures(tlcrl, out, study, request):
+    if study == "cities":
+        Path("maps").symlink_to(request.getfixturevalue("scenarios"))
     done = tlcrl("train", f"experiment={study}", *TINY, *SMALL_LEARNER, "policy_every=15")
     assert done.code == 0, done.text
     assert set(states(out)) == {"done"}

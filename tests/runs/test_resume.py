@@ -12,6 +12,7 @@ import pytest
 from tests.runs.jobs import LEARNER, QUICK, assert_same_run, train
 from tlcrl.errors import UserError
 from tlcrl.runs.folder import RunBusyError, find_runs
+from tlcrl.traffic.environment import TrafficEnvironment
 
 SAFE = ("env.decision_interval=2", "env.min_green=3", "env.yellow=3", "env.max_red=40")
 AGENTS = {
@@ -44,6 +45,17 @@ def test_raising_the_budget_continues_the_run(tmp_path, half, whole):
     raised = train(tmp_path / "raised", *QUICK, *LEARNER, whole)
     assert raised == short
     assert_same_run(raised, train(tmp_path / "whole", *QUICK, *LEARNER, whole))
+
+
+def test_an_episode_that_sumo_does_not_repeat_starts_over_and_is_logged_once(tmp_path, monkeypatch, caplog):
+    keys = (*QUICK, *LEARNER, "eval.every=0", "episodes=2")
+    stopped_at = train(tmp_path, *keys, stop_after=25).status()["env_step"]
+    reset = TrafficEnvironment.reset
+    monkeypatch.setattr(TrafficEnvironment, "reset", lambda env, seed: reset(env, seed + 1))
+    first, second = train(tmp_path, *keys).rows()
+    assert "Episode 1 went differently" in caplog.text
+    assert (first["episode"], second["episode"]) == (1, 2)
+    assert first["env_step"] == stopped_at + first["length"] > first["length"]
 
 
 def in_child(*arguments, before=lambda: None):

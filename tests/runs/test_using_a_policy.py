@@ -20,7 +20,7 @@ def delay(tripinfo):
 
 @pytest.fixture(scope="module")
 def city_run(scenarios, tmp_path_factory):
-    city = ("env=sumo", f"env.sumocfg={scenarios}/cologne1/cologne1.sumocfg", "env.end=25800")
+    city = ("env=sumo", f"env.sumocfg={scenarios}/ingolstadt1/ingolstadt1.sumocfg", "env.end=58200")
     return train(tmp_path_factory.mktemp("city"), "agent=movement_dqn", *city, "episodes=3", "eval.every=0")
 
 
@@ -62,7 +62,7 @@ def test_the_manuals_traci_loop_plays_as_evaluate_does(city_run, scenarios, tmp_
     (script,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     options = ["--seed", "2", "--tripinfo-output", "trips.xml", "--tripinfo-output.write-unfinished"]
     options += ["--tripinfo-output.write-undeparted", "--time-to-teleport", "-1", "--collision.action", "warn"]
-    script = script.replace('"city.sumocfg"', repr([f"{scenarios}/cologne1/cologne1.sumocfg", *options])[1:-1])
+    script = script.replace('"city.sumocfg"', repr([f"{scenarios}/ingolstadt1/ingolstadt1.sumocfg", *options])[1:-1])
     monkeypatch.chdir(tmp_path)
     exec(script.replace("runs/RUN", str(city_run.path)).replace("3600", "600"), {})
     assert delay(tmp_path / "trips.xml") == pytest.approx(read_rows(city_run.tests_file)[-1]["delay"])

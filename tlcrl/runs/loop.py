@@ -1,5 +1,6 @@
 """The episode loop. It can stop after any step, and go on from there in another process."""
 
+import logging
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from statistics import fmean
@@ -7,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tlcrl.errors import UserError
 from tlcrl.interface import Controller, Environment, Step
 from tlcrl.runs.assembly import Agent
 from tlcrl.runs.folder import Row
 from tlcrl.runs.registration import budget_spent
 from tlcrl.runs.seeds import episode_seed, stream
 from tlcrl.settings import Options
+
+_log = logging.getLogger(__name__)
 
 
 def play(
@@ -78,12 +80,10 @@ class Loop:
     def _train(self) -> Iterator[Row | None]:
         env, agent = self._env, self._agent
         seed = episode_seed(self._options.traffic_seed, self.episode, evaluation=False)
-        step = env.reset(seed)
-        if self._requests is None:
-            self._requests, self._earned = [], 0.0
+        step = None if self._requests is None else self._retrace(seed, self._requests)
+        if step is None or self._requests is None:
+            step, self._requests, self._earned = env.reset(seed), [], 0.0
             agent.observe(step)
-        else:
-            step = self._retrace(step, self._requests)
         while True:
             requests = np.asarray(agent.act(step))
             step = env.step(requests)
@@ -101,20 +101,21 @@ class Loop:
         self._requests = None
         yield self._row("train", measures, [seed])
 
-    def _retrace(self, step: Step, past: list[list[int]]) -> Step:
-        earned = 0.0
+    def _retrace(self, seed: int, past: list[list[int]]) -> Step | None:
+        """None if the traffic goes differently now. On a few networks, libsumo does not always repeat itself."""
+        step, earned = self._env.reset(seed), 0.0
         self._agent.retrace(step)
         for requests in past:
             step = self._env.step(np.array(requests))
             self._agent.retrace(step)
             earned += sum(step.reward.tolist())
-        if earned != self._earned and self._options.on_change != "accept":
-            raise UserError(
-                f"Episode {self.episode + 1} went differently when its actions were replayed, so the simulation is "
-                "not the same as before. Add on_change=accept to go on from here, or restart=true to start afresh."
-            )
-        self._earned = earned
-        return step
+            if step.last:
+                break
+        if earned == self._earned and not step.last:
+            return step
+        # To go on would log an episode whose actions were chosen for other traffic.
+        _log.warning("Episode %d went differently on resuming, so it starts over. Learning is kept.", self.episode + 1)
+        return None
 
     def _evaluate(self, occasion: int) -> Generator[None, None, Row]:
         options, episodes, seeds = self._options, [], []
