@@ -16,7 +16,7 @@ _TLCRL = str(Path(sys.executable).with_name("tlcrl"))
 class Cost:
     seconds: float
     cpu_seconds: float  # with its child processes
-    peak_mb: float
+    peak_mb: float  # never less than the caller's own, which Linux passes on
 
 
 def tlcrl(*arguments: str, cores: Sequence[int] = ()) -> Cost:

@@ -4,6 +4,7 @@ All three are given the greens that `greedy` chose. Each time is the least of se
 """
 
 import contextlib
+import importlib
 import os
 import tempfile
 import timeit
@@ -113,5 +114,6 @@ def compare(name: str) -> None:
 
 if __name__ == "__main__":
     os.environ |= {"SUMO_HOME": str(SUMO_HOME), "LIBSUMO_AS_TRACI": "quiet"}  # before anything imports traci
+    importlib.import_module("traci")  # and before libsumo, or it finds that half imported
     for name in ("cologne1", "cologne8"):
         compare(name)

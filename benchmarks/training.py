@@ -59,14 +59,14 @@ class Stopwatch(EpsilonGreedy):
 _periods_seen: set[int] = set()
 
 
-def ours(*overrides: str) -> tuple[float, float]:
-    """Seconds per step, and the peak memory in MB."""
+def ours(*overrides: str) -> float:
+    """Seconds per step."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ[_TIMES] = f"{scratch}/times"
         timing = ("exploration._target_=benchmarks.training.Stopwatch", f"steps={REPLAY + TARGET_EVERY + 20}")
-        cost = tlcrl("train", *SAME_WORK, *timing, *overrides, "wandb.mode=offline", f"out={scratch}")
+        tlcrl("train", *SAME_WORK, *timing, *overrides, "wandb.mode=offline", f"out={scratch}")
         *_, (first, began), (last, ended) = map(json.loads, Path(os.environ[_TIMES]).read_text().splitlines())
-    return (ended - began) / (last - first), cost.peak_mb
+    return (ended - began) / (last - first)
 
 
 def arithmetic_limit(*overrides: str) -> float:
@@ -105,15 +105,15 @@ def main(names: list[str]) -> None:
     from benchmarks.peers import stable_baselines  # the timed runs import this module too
 
     peer = functools.cache(stable_baselines)
-    print(f"{'':<14}{'ours, ms':>10}{'SB3, ms':>10}{'SB3/ours':>10}{'limit, ms':>11}{'peak MB':>9}")
+    print(f"{'':<14}{'ours, ms':>10}{'SB3, ms':>10}{'SB3/ours':>10}{'limit, ms':>11}")
     for name in names:
         overrides, shape = CASES[name]
         with tempfile.TemporaryDirectory() as scratch:
             if name == "reuse":
                 tlcrl("train", *overrides, "steps=10", "eval.every=0", "wandb.mode=disabled", f"out={scratch}")
-            seconds, peak = ours(*overrides, *(f"source={run.path}" for run in find_runs(Path(scratch))))
+            seconds = ours(*overrides, *(f"source={run.path}" for run in find_runs(Path(scratch))))
         theirs, limit = peer(shape, REPLAY, TARGET_EVERY, EPSILON), arithmetic_limit(*overrides)
-        row = f"{seconds * 1e3:>10.3f}{theirs * 1e3:>10.3f}{theirs / seconds:>10.2f}{limit * 1e3:>11.3f}{peak:>9.0f}"
+        row = f"{seconds * 1e3:>10.3f}{theirs * 1e3:>10.3f}{theirs / seconds:>10.2f}{limit * 1e3:>11.3f}"
         print(f"{name:<14}{row}", flush=True)
     print(f"A large matrix product runs at {_peak_flops() / 1e9:.0f} GFLOP/s.")
 

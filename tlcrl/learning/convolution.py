@@ -10,7 +10,8 @@ from torch import Tensor
 from tlcrl.learning.layers import Layer, Traced, linear, weights, write_product, zeros
 
 _convolution_backward = torch.ops.aten.convolution_backward.default
-_FEW_POSITIONS = 16  # up to this many per frame, one matrix product on copied patches beats the library's convolution
+# Up to this many positions per frame, or in all, a matrix product on copied patches beats the library's convolution.
+_FEW_PER_FRAME, _FEW_IN_ALL = 16, 128
 
 
 class Conv(Layer):
@@ -25,7 +26,8 @@ class Conv(Layer):
         self.kernel, self.stride, self.sides, self.first = kernel, stride, sides, first
 
     def trace(self, x: Tensor) -> Traced:
-        if x.is_cpu and self.sides[0] * self.sides[1] <= _FEW_POSITIONS:
+        positions = self.sides[0] * self.sides[1]
+        if x.is_cpu and (positions <= _FEW_PER_FRAME or positions * x.shape[0] <= _FEW_IN_ALL):
             return self._by_patches(x.contiguous())
         return self._by_library(x)
 

@@ -28,7 +28,8 @@ class QFunction:
         total = None if self.prior is None else self.prior.forward(stacks[0]) * self.prior_scale
         if self.source is not None:
             values = self.source.values(stacks[1:], self.source.frozen(stacks[1:]))
-            reused = values.sum(dim=1, keepdim=True) * (self.source_scale / self.source.heads)
+            reused = values.mean(dim=1, keepdim=True) if self.source.heads > 1 else values
+            reused = reused if self.source_scale == 1 else reused * self.source_scale
             if reused.shape[2] != self.network.parts:
                 reused = reused.sum(dim=2, keepdim=True)
                 reused = reused * self.network.shares(stacks[0]) if self.network.parts > 1 else reused  # type: ignore[operator]

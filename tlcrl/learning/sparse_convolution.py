@@ -84,9 +84,10 @@ def _where_occupied(first: Conv, x: SparseFrames) -> tuple[Tensor, np.ndarray, C
     block_of, tap_of = _footprints(*box, first.stride, first.sides, frames)
     cells, values = x.cells.numpy().astype(np.intp), x.values.numpy()
     sample, frame = np.divmod(np.arange(batch * frames, dtype=np.int32), frames)
-    places = block_of.take(cells, axis=1) + (sample * blocks).repeat(x.counts)
+    places, taps = block_of.take(cells, axis=1), tap_of.take(cells, axis=1)
+    places += (sample * blocks).repeat(x.counts).astype(np.intp)
     places += np.arange(_CLASSES)[:, None] * (batch * blocks)
-    taps = tap_of.take(cells, axis=1) + frame.repeat(x.counts)
+    taps += frame.repeat(x.counts)
     rank_of = np.zeros(_CLASSES * batch * blocks, np.int32)
     rank_of[places] = 1
     active = (rank_of > 0).nonzero()[0]

@@ -41,7 +41,11 @@ def read_scenario(api: Any, scenario: Supervision) -> tuple[Roads, Rules]:
 
 
 def observe(abstractions: Sequence[Abstraction], snapshot: Snapshot) -> tuple[np.ndarray, ...]:
-    return tuple([np.asarray(abstraction.observe(snapshot), np.float32) for abstraction in abstractions])
+    frames: list[np.ndarray] = []
+    for abstraction in abstractions:
+        twin = abstractions.index(abstraction)  # a source often sees what its target sees
+        frames.append(frames[twin] if twin < len(frames) else np.asarray(abstraction.observe(snapshot), np.float32))
+    return tuple(frames)
 
 
 def views_of(abstractions: Sequence[Abstraction], snapshot: Snapshot) -> tuple[View, ...]:

@@ -141,13 +141,13 @@ class Roads:
 
     def cells(self, position: np.ndarray) -> tuple[Any, np.ndarray]:
         """For points [V, 2]: whether each is in each signal's box, and in which cell, north-west first. Both [n, V]."""
-        column, row = np.floor((position.T[:, None] - self._corners) / self._cell_sides).astype(np.intp)
-        return self.in_boxes(position), row * self.box + column
+        place = np.floor((position.T[:, None] - self._corners) / self._cell_sides).astype(np.intp)
+        fits = place.view(np.uintp) < self.box  # negative numbers become huge
+        return fits[0] & fits[1], place[1] * self.box + place[0]
 
     def in_boxes(self, position: np.ndarray) -> Any:
         """bool [n, V]."""
-        across, down = (position.T[:, None] - self._corners) / self._cell_sides
-        return (np.minimum(across, down) >= 0) & (np.maximum(across, down) < self.box)
+        return self.cells(position)[0]
 
     @cached_property
     def visible_stop_lines(self) -> tuple[StopLine, ...]:
