@@ -1,0 +1,3 @@
+name: defaults
+band: sem
+width: 5
