@@ -2,7 +2,7 @@
 # What `make run` trains: DQN beside the two baselines on the single crossing.
 study: quickstart
 budget:
-  episodes: 30
+  episodes: 50
 eval:
   every: 2
   episodes: 2
