@@ -151,9 +151,14 @@ def demand_notes(pools: Sequence[Pool], kinds: Collection[str]) -> list[str]:
 
 def _lines(runs: Sequence[Run], spec: Spec) -> list[Keys]:
     """What each pool is named by. Pools in different panels that are otherwise alike are one line."""
-    incidental = {*spec.panels, *(f"source.{key}" for key in spec.panels), "policy_every", "source.group"}
+    # A preset's own keys come with its name.
+    paneled = tuple(f"{owner}{key.removesuffix('name')}" for key in spec.panels for owner in ("", "source."))
+
+    def is_incidental(key: str) -> bool:
+        return key in ("policy_every", "source.group", *paneled) or f"{key.rpartition('.')[0]}." in paneled
+
     full = [{**run.settings, "code": run.code} for run in runs]
-    short = [{key: value for key, value in keys.items() if key not in incidental} for keys in full]
+    short = [{key: value for key, value in keys.items() if not is_incidental(key)} for keys in full]
     places = [(digest(keys), panel_of(run, spec)) for keys, run in zip(short, runs, strict=True)]
     crowd = Counter(places)
     return [full[index] if crowd[place] > 1 else short[index] for index, place in enumerate(places)]

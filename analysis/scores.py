@@ -34,6 +34,7 @@ def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict
     axis, kind, sign = axis_for(scene.runs, spec.x), kind_for(scene.runs, metric, spec.rows), metrics.direction(metric)
     traces = traces_of(pools, kind, metric, axis)
     finals = {pool: statistics.final_scores(found, spec.last) for pool, found in traces.items()}
+    averages = {pool: statistics.average_scores(found) for pool, found in traces.items()}
     chosen = [pool for pool in traces if spec.baseline and matches(pool.runs[0], spec.baseline)]
     learners = [pool for pool in traces if pool.learns]
     if spec.baseline and not chosen and "study" not in spec.where:  # a study may have been scaled down
@@ -47,6 +48,13 @@ def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict
         if other is None or other is pool:
             return np.nan
         return statistics.probability_of_improvement(sign * finals[pool], sign * finals[other])
+
+    def against_baseline(name: str, pool: Pool, samples: dict[Pool, np.ndarray]) -> dict[str, float]:
+        own, other = samples[pool], np.array([np.nan]) if baseline is None or baseline is pool else samples[baseline]
+        return {
+            f"{name}_difference": own.mean() - other.mean(),
+            f"{name}_difference_ci95": statistics.difference_half_width(own, other),
+        }
 
     rows = []
     for pool, found in traces.items():
@@ -70,10 +78,13 @@ def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict
                 "iqm": float(statistics.interquartile_mean(finals[pool])),
                 "iqm_low": low,
                 "iqm_high": high,
-                "average": statistics.average_scores(found).mean(),
+                "average": averages[pool].mean(),
+                "average_ci95": float(statistics.half_width(averages[pool])),
                 "learning_speed": statistics.first_reaching(x, sign * mean, sign * threshold) if improved else np.nan,
                 "stability": statistics.fluctuation(found),
                 "baseline": baseline and full_label(baseline, spec),
+                **against_baseline("final", pool, finals),
+                **against_baseline("average", pool, averages),
                 "p_improvement": chance(pool, baseline),
                 "best_non_learner": non_learner and non_learner.label,
                 "p_beats_non_learner": chance(pool, non_learner),

@@ -1,5 +1,6 @@
 """The estimates behind figures and tables. Each value in a sample comes from one seed."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,12 +42,9 @@ def difference_half_width(sample: np.ndarray, other: np.ndarray) -> float:
     """Of Welch's interval for the difference of two means."""
     if min(len(sample), len(other)) < 2:
         return np.nan
-    summaries = [(values.var(ddof=1) / len(values), len(values) - 1) for values in (sample, other)]
-    variance = sum(share for share, _ in summaries)
-    if variance == 0:
-        return 0.0
-    freedom = variance**2 / sum(share**2 / degrees for share, degrees in summaries)
-    return float(stats.t.ppf((1 + _CONFIDENCE) / 2, freedom) * np.sqrt(variance))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a fixed cycle's seeds are all alike
+        low, high = stats.ttest_ind(sample, other, equal_var=False).confidence_interval(_CONFIDENCE)
+    return float(high - low) / 2
 
 
 def interquartile_mean(sample: np.ndarray, axis: int = 0) -> np.ndarray:

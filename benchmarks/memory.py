@@ -33,7 +33,7 @@ def replay_mb(transitions: int = 30_000) -> tuple[float, float]:
         tracemalloc.start()
         replay = Replay(env.views[0], (1, 10, 1, 2), settings.agent, rng, CPU)
         for count in range(transitions):
-            replay.add(step, [True], None)
+            replay.add(step, None)
             step = env.reset(100 + count) if step.last else env.step(rng.integers(2, size=1))
         held, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()

@@ -25,3 +25,9 @@ def parse(schema: type[_T], argv: Sequence[str]) -> _T:
         else:
             values[key] = value
     return construct("", schema, values)
+
+
+def parse_with_env(schema: type[_T], argv: Sequence[str]) -> tuple[_T, list[str]]:
+    """For commands that also take overrides of the scenario, which are handed back as typed."""
+    overrides = [argument for argument in argv if argument.startswith(("env=", "env."))]
+    return parse(schema, [argument for argument in argv if argument not in overrides]), overrides

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from tlcrl.errors import UserError
+from tlcrl.own_code import open_own_folder
 
 COMMANDS = {
     "train": ("tlcrl.launch.train", "train one agent, a sweep or a study"),
@@ -19,7 +20,7 @@ COMMANDS = {
     "clean": ("tlcrl.launch.clean", "free the checkpoints of finished runs"),
     "figures": ("tlcrl.analysis.figures", "draw figures and tables"),
     "rank": ("tlcrl.analysis.rank", "order the settings of a search by their score"),
-    "evaluate": ("tlcrl.runs.testing", "play trained policies on test traffic"),
+    "evaluate": ("tlcrl.launch.evaluate", "play trained policies on test traffic"),
     "replay": ("tlcrl.inspection.replay", "render an episode, or open it in sumo-gui"),
     "scenario": ("tlcrl.inspection.scenario", "describe, build or download a scenario"),
     "sync": ("tlcrl.tracking.sync", "upload runs to W&B"),
@@ -65,10 +66,10 @@ def main(argv: list[str] | None = None) -> int:
 def _find_own_modules(arguments: list[str]) -> list[str]:
     """Takes `--config-dir DIR` out, and lets stored runs import their `_target_` modules from there."""
     parser = argparse.ArgumentParser("tlcrl", add_help=False, allow_abbrev=False)
-    parser.add_argument("-cd", "--config-dir", type=Path)
+    parser.add_argument("-cd", "--config-dir")
     known, rest = parser.parse_known_args(arguments)
     if known.config_dir:
-        sys.path.append(str(known.config_dir.expanduser().resolve()))
+        open_own_folder(known.config_dir)
     return rest
 
 

@@ -3,7 +3,6 @@
 import copy
 import difflib
 import functools
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -16,6 +15,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from tlcrl.errors import UserError
 from tlcrl.launch.overrides import bare, read_overrides, single_values
+from tlcrl.own_code import open_own_folder
 from tlcrl.settings import COMPONENTS, Config, Settings, flatten, resolve
 
 _OUR_FOLDER = Path(__file__).with_name("conf")
@@ -56,16 +56,9 @@ class Composer:
     """Hydra needs a tenth of a second for a config, so it composes each choice of groups once for a whole sweep."""
 
     def __init__(self, config_dir: Path | str | None = None) -> None:
-        self.user_folder = Path(config_dir).expanduser().resolve() if config_dir else None
-        folders = [_OUR_FOLDER]
-        if self.user_folder:
-            if not self.user_folder.is_dir():
-                raise UserError(f"--config-dir {config_dir}: no such folder")
-            folders.append(self.user_folder)
-            if str(self.user_folder) not in sys.path:
-                sys.path.append(str(self.user_folder))  # `_target_` modules can lie beside their configs
+        self.user_folder = open_own_folder(config_dir) if config_dir else None
         self._files: dict[Path, Path] = {}
-        for folder in folders:
+        for folder in filter(None, (_OUR_FOLDER, self.user_folder)):
             for file in folder.rglob("*.yaml"):
                 ours = self._files.setdefault(file.relative_to(folder), file)
                 if ours != file and ours.read_bytes() != file.read_bytes():

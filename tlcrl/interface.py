@@ -28,6 +28,11 @@ class Step:
     def last(self) -> bool:
         return self.terminal or self.truncated
 
+    @property
+    def forced(self) -> bool:
+        """Whether every signal has only one legal action."""
+        return np.count_nonzero(self.legal) == len(self.legal)
+
 
 @dataclass(frozen=True)
 class View:

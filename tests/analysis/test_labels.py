@@ -34,3 +34,12 @@ def test_a_baseline_s_reward_is_named_only_to_tell_it_from_itself():
 
 def test_values_that_round_alike_still_get_labels_of_their_own():
     assert len(set(labels("agent.gamma=0.999991", "agent.gamma=0.999992"))) == 2
+
+
+def test_a_line_keeps_its_label_and_colour_in_the_panels_of_presets_with_different_keys(sweep):
+    for reward in ({"reward.name": "delay", "reward.blocking": 10}, {"reward.name": "throughput"}):
+        for heads in (1, 4):
+            sweep.add([-20, -10], keys=reward | {"heads": heads})
+    table = sweep.draw_spec("{metric: delay, panels: reward}").dropna(subset="colour")
+    assert list(table["label"]) == ["dqn", "dqn, 4 heads"] * 2
+    assert table["colour"].nunique() == 2

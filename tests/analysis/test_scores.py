@@ -55,9 +55,20 @@ def test_the_bootstrap_interval_matches_a_plain_resampling():
 
 
 def test_the_interval_of_a_difference_is_welch_s():
-    one, other = np.array([1.0, 4, 9]), np.array([2.0, 2.5, 3, 1, 2])
-    low, high = stats.ttest_ind(one, other, equal_var=False).confidence_interval()
-    assert statistics.difference_half_width(one, other) == pytest.approx((high - low) / 2)
+    one, other = np.array([1.0, 4, 7]), np.array([2.0, 4])  # the means' variances are 3 and 1
+    freedom = (3 + 1) ** 2 / (3**2 / 2 + 1**2 / 1)
+    assert statistics.difference_half_width(one, other) == pytest.approx(2 * stats.t.ppf(0.975, freedom))
+
+
+def test_scores_give_the_difference_from_the_baseline_with_its_interval(sweep):
+    for seed, value in enumerate([-10, -20, -30]):
+        sweep.add([-900, -80, -40], seed)
+        sweep.add([-900, value - 10, value], seed, keys={"heads": 4})
+    table = sweep.draw_spec("{kind: scores, last: 1}").set_index("label")
+    row, margin = table.loc["dqn, 4 heads"], 4.3027 * 10 / 3**0.5
+    assert (row["final_difference"], row["average_difference"]) == (20, 35)
+    assert list(row[["final_difference_ci95", "average_ci95"]]) == pytest.approx([margin] * 2, abs=0.01)
+    assert table.loc["dqn"].filter(like="difference").isna().all()
 
 
 def test_transfer_measures_match_values_worked_by_hand(sweep):

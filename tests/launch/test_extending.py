@@ -41,6 +41,8 @@ def test_a_learner_of_the_users_own_parts_trains_and_is_played_again(tlcrl, out,
 
     evaluate = [Path(sys.executable).with_name("tlcrl"), "evaluate", f"run={run.path}", "seeds=2"]
     assert "--config-dir" in subprocess.run(evaluate, capture_output=True, text=True, check=False).stderr
+    mistyped = subprocess.run([*evaluate, "--config-dir", f"{mine}x"], capture_output=True, text=True, check=False)
+    assert "no such folder" in mistyped.stderr
     subprocess.run([*evaluate, "--config-dir", mine], check=True)
     assert read_rows(run.tests_file)[0]["reward_co2"] < 0
 

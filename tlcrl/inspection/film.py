@@ -1,11 +1,7 @@
-"""Turns the steps of a running simulation into frames, and frames into a GIF or a video."""
+"""Turns the steps of a running simulation into frames."""
 
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,16 +11,12 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from PIL import Image
 
-from tlcrl.errors import UserError
 from tlcrl.inspection.streets import GREEN, GROUND, INK, KERB, PERMISSIVE, RED, ROAD, YELLOW, Streets, Window
-from tlcrl.runs.atomic import replacing
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.scenarios.files import clock
 from tlcrl.traffic.snapshot import HALTING
 
-FRAMES_PER_SECOND = 20  # a GIF counts in hundredths of a second, so this has to divide 100
 ASPECT = 4 / 3
-_VIDEOS = (".mp4", ".webm", ".mkv", ".mov")
 _MOVING, _HALTED = "#38bdf8", "#fb923c"
 _LIGHTS = {"G": GREEN, "g": PERMISSIVE, "y": YELLOW, "Y": YELLOW, "u": YELLOW, "o": KERB, "O": KERB}
 _CAR_WIDTH, _PERSON = 1.9, 1.0  # metres
@@ -125,44 +117,11 @@ def _light_bars(api: Any, roads: Roads, streets: Streets) -> tuple[list[tuple[st
     return links, bars
 
 
-def check_format(path: Path) -> None:
-    if path.suffix not in (".gif", *_VIDEOS):
-        raise UserError(f"to={path}: should end in .gif, {', '.join(_VIDEOS)}")
-    if path.suffix in _VIDEOS and not shutil.which("ffmpeg"):
-        raise UserError(f"to={path}: a video needs ffmpeg on the PATH. Install it, or write a .gif.")
-
-
-def save(frames: Iterable[Image.Image], path: Path) -> None:
-    if path.suffix in _VIDEOS:
-        _save_video(frames, path)
-        return
-    # One small palette and no dithering leave most pixels unchanged between frames, which is what keeps a GIF small.
-    palette = _palette()
-    indexed = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    with replacing(path) as file:
-        next(indexed).save(
-            file, "GIF", save_all=True, append_images=indexed, duration=1000 // FRAMES_PER_SECOND, loop=0
-        )
-
-
-def _palette() -> Image.Image:
+def palette() -> Image.Image:
+    """The colours of a frame, and their blends along edges."""
     edges = [(GROUND, INK), (GROUND, ROAD), (ROAD, KERB)]
     edges += [(ROAD, colour) for colour in (_MOVING, _HALTED, GREEN, PERMISSIVE, YELLOW, RED)]
     blends = np.concatenate([np.linspace(to_rgb(below), to_rgb(above), 5) for below, above in edges])
     image = Image.new("P", (1, 1))
     image.putpalette(np.unique(np.round(blends * 255).astype(np.uint8), axis=0).tobytes())
     return image
-
-
-def _save_video(frames: Iterable[Image.Image], path: Path) -> None:
-    with tempfile.TemporaryDirectory(prefix="tlcrl-") as folder:
-        for number, frame in enumerate(frames):
-            frame.save(Path(folder, f"{number}.png"), compress_level=1)
-        video = f"video{path.suffix}"
-        command = ["ffmpeg", "-v", "error", "-r", str(FRAMES_PER_SECOND), "-i", "%d.png", "-pix_fmt", "yuv420p", video]
-        done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
-        )
-        if done.returncode:
-            raise UserError(f"ffmpeg failed: {done.stderr.strip()}")
-        shutil.move(Path(folder, video), path)

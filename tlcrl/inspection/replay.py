@@ -24,9 +24,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from tlcrl.arguments import parse
+from tlcrl.arguments import parse_with_env
 from tlcrl.errors import UserError
-from tlcrl.inspection import film
+from tlcrl.inspection import encoding, film
 from tlcrl.inspection.streets import Window
 from tlcrl.interface import Controller
 from tlcrl.runs.folder import RunFolder
@@ -54,8 +54,7 @@ class Arguments:
 
 
 def main(argv: list[str]) -> int:
-    overrides = [argument for argument in argv if argument.startswith(("env=", "env."))]
-    keys = parse(Arguments, [argument for argument in argv if argument not in overrides])
+    keys, overrides = parse_with_env(Arguments, argv)
     _check(keys)
     run = keys.run.expanduser()
     loaded, new_controller = load(run, keys.policy, overrides)
@@ -76,10 +75,10 @@ def _check(keys: Arguments) -> None:
         if sys.platform == "linux" and not os.environ.get("DISPLAY"):
             raise UserError("gui=true needs a display, and DISPLAY is not set. Leave it out to render a GIF.")
         return
-    film.check_format(keys.to)
+    encoding.check_format(keys.to)
     if not os.access(keys.to.expanduser().parent, os.W_OK) or keys.to.expanduser().is_dir():
         raise UserError(f"to={keys.to}: cannot be written there")
-    frames, most = keys.seconds / keys.speed * film.FRAMES_PER_SECOND, _MOST_PIXELS * film.ASPECT // keys.pixels**2
+    frames, most = keys.seconds / keys.speed * encoding.FRAMES_PER_SECOND, _MOST_PIXELS * film.ASPECT // keys.pixels**2
     if frames > most:
         raise UserError(
             f"That is {frames:,.0f} frames, and {most:,.0f} is the most. Lower seconds or pixels, or raise speed."
@@ -100,12 +99,12 @@ def _show(env: TrafficEnvironment, controller: Controller, keys: Arguments) -> N
 
 def _render(env: TrafficEnvironment, controller: Controller, keys: Arguments, title: str) -> None:
     window = _window(env.roads, keys)
-    moments = film.resample(_play(env, controller, keys), keys.speed / film.FRAMES_PER_SECOND)
+    moments = film.resample(_play(env, controller, keys), keys.speed / encoding.FRAMES_PER_SECOND)
     if (first := next(moments, None)) is None:
         raise UserError(f"start={keys.start:g}: the episode is over by then")
     camera = film.Camera(env.api, env.roads, window, keys.pixels, title)
     path = keys.to.expanduser()
-    film.save(map(camera.frame, chain([first], moments)), path)
+    encoding.save(map(camera.frame, chain([first], moments)), path, film.palette())
     print(f"Wrote {path} ({path.stat().st_size / 1e6:.2f} MB)")
 
 

@@ -18,7 +18,7 @@ import shlex
 from pathlib import Path
 from typing import Literal
 
-from tlcrl.arguments import parse
+from tlcrl.arguments import parse, parse_with_env
 from tlcrl.errors import UserError
 from tlcrl.inspection import osm, resco
 from tlcrl.schema import Count, checked
@@ -65,11 +65,10 @@ def main(argv: list[str]) -> int:
 def _describe(argv: list[str], keys: set[str]) -> None:
     from tlcrl.inspection.description import describe  # SUMO and matplotlib, which a download does not need
 
-    overrides = [argument for argument in argv if argument.startswith(("env=", "env."))]
-    picture = parse(Describe, [argument for argument in argv if argument not in overrides]).picture
+    arguments, overrides = parse_with_env(Describe, argv)
     if "env" not in keys and keys & {"env.sumocfg", "env.net_file"}:
         overrides.insert(0, "env=sumo")
-    print(describe(overrides, None if picture == "none" else Path(picture).expanduser()))
+    print(describe(overrides, None if arguments.picture == "none" else Path(arguments.picture).expanduser()))
 
 
 def _build(keys: Build) -> None:

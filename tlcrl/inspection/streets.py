@@ -1,6 +1,5 @@
 """Draws the streets of a running simulation, to scale."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,9 +37,9 @@ class Streets:
         self._lanes = [lane for lane in self.shapes if not lane.startswith(":")]
         self._junctions = [shape for shape in map(api.junction.getShape, api.junction.getIDList()) if len(shape) > 2]
 
-    def points(self, lanes: Sequence[str] | None = None) -> np.ndarray:
-        """[P, 2] along these lanes, or along all."""
-        return np.concatenate([self.shapes[lane] for lane in lanes or self._lanes])
+    def points(self) -> np.ndarray:
+        """[P, 2] along all lanes."""
+        return np.concatenate([self.shapes[lane] for lane in self._lanes])
 
     def draw(self, axes: Axes, window: Window) -> None:
         """The axes must already have the window's proportions."""

@@ -55,10 +55,12 @@ class Conv(Layer):
         )
         patches = windows.reshape(-1, weight.shape[1])
 
-        def backward(grad: Tensor) -> Tensor:
+        def backward(grad: Tensor) -> Tensor | None:
             rows, grad = len(grad), grad.reshape(-1, len(weight))
             write_product(grad.t(), patches[: len(grad)], own["weight"].grad.view_as(weight))
             torch.sum(grad, 0, out=own["bias"].grad)
+            if self.first:
+                return None
             pieces, starts = _pieces_by_cell(rows, height, width, kernel, stride)
             cells = torch.embedding_bag(linear(grad, weight.t()).view(-1, channels), pieces, starts)[0]
             return cells.view(rows, height, width, channels)

@@ -70,10 +70,11 @@ class Learner:
     def _observe(self, step: Step) -> None:
         settings = self._settings
         self._stacks.push(step)
-        deciding = [not settings.fold_forced or legal.count(True) > 1 for legal in step.legal.tolist()]
-        needed = self._has_frozen and not step.terminal and (step.truncated or any(deciding))
+        needed = (
+            self._has_frozen and not step.terminal and (step.truncated or not (settings.fold_forced and step.forced))
+        )
         self._frozen = self.q.frozen(self._stacks.tensors()) if needed else None
-        self._targets.forget(self.replay.add(step, deciding, self._frozen))
+        self._targets.forget(self.replay.add(step, self._frozen))
         if step.first:
             self._head = int(self._streams["acting"].integers(self.q.heads))
             return
@@ -83,14 +84,14 @@ class Learner:
             and not self.steps % settings.train_every
             and self.replay.sampler.count
         ):
-            for _ in range(settings.updates_at_a_time(len(deciding))):
+            for _ in range(settings.updates_at_a_time(len(step.legal))):
                 self.update(*self.replay.sampler.draw(settings.batch_size, self._streams["sampling"]))
         if not self.steps % settings.target_every:
             self.copy_target()
 
     def act(self, step: Step) -> np.ndarray:
         """For the step that was observed last."""
-        if np.count_nonzero(step.legal) == len(step.legal):
+        if step.forced:
             return step.legal.argmax(axis=1)
         with self._quickly():
             values = legal_values(self.q.values(self._stacks.tensors(), self._frozen), step.legal)

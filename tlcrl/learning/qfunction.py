@@ -76,7 +76,7 @@ class Vote:
 
     def act(self, step: Step) -> np.ndarray:
         self._stacks.push(step)
-        if np.count_nonzero(step.legal) == len(step.legal):
+        if step.forced:
             return step.legal.argmax(axis=1)
         stacks = self._stacks.tensors()
         preferred = legal_values(self._q.values(stacks, self._q.frozen(stacks)), step.legal).argmax(axis=2)

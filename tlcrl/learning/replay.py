@@ -65,15 +65,16 @@ class Replay:
         self._unfinished: list[list[_Unfinished]] = [[] for _ in range(self._signals)]
         self._was_deciding = [False] * self._signals
 
-    def add(self, step: Step, deciding: list[bool], frozen: Tensor | None) -> slice:
-        """Store the step's state and give its slots. Transitions start and end only where a signal is `deciding`."""
+    def add(self, step: Step, frozen: Tensor | None) -> slice:
+        """Store the step's state and give its slots."""
         slots = self._slots_at(self._steps)
         expiring = self._slots_at(self._steps + self._depth - 1)  # their oldest frame is about to be overwritten
         for slot in range(expiring.start, expiring.stop):
             self.sampler.discard(slot)
         self._frames.write(slots, step.frames[0])
         self.illegal.write(slots, _PENALTY.take(step.legal[:, None, None]))
-        self.has_choice[slots] = [legal.count(True) > 1 for legal in step.legal.tolist()]
+        self.has_choice[slots] = has_choice = [legal.count(True) > 1 for legal in step.legal.tolist()]
+        deciding = has_choice if self._settings.fold_forced else [True] * self._signals
         if frozen is not None:
             self.frozen.write(slots, frozen)
         own = np.arange(slots.start, slots.stop)
@@ -123,6 +124,7 @@ class Replay:
         ]
 
     def _collect(self, step: Step, deciding: list[bool]) -> None:
+        """Transitions start and end only where a signal is `deciding`."""
         settings, last = self._settings, step.last
         gamma = 0.0 if step.terminal else settings.gamma
         rewards = step.reward.tolist() if self._parts == 1 or step.parts is None else step.parts[..., None]
