@@ -11,6 +11,7 @@ from tlcrl.analysis import metrics
 from tlcrl.analysis.labels import Keys, describe, gather, name_apart, natural_order, slug
 from tlcrl.analysis.records import Run, Trace, digest
 from tlcrl.analysis.spec import Spec
+from tlcrl.errors import UserError
 
 TRAINING_DEMAND = "Evaluation used the training demand: only the random seeds differ."
 # What a controller sees and how often it decides. These change what a reward counts, but not the traffic.
@@ -79,7 +80,8 @@ def split_scenes(runs: Sequence[Run], measured: Sequence[str]) -> list[Scene]:
 
 def split_pools(runs: Sequence[Run], spec: Spec) -> list[Pool]:
     """In the spec's order and under its labels. Keys that set panels apart stay out of the labels."""
-    groups = gather(runs, lambda run: (run.record["group"], run.code))
+    axis = axis_for(runs, spec.x)
+    groups = gather((_until(run, axis, spec.until) for run in runs), lambda run: (run.record["group"], run.code))
     groups.sort(key=lambda group: natural_order(group[0].settings))
     lines = _lines([group[0] for group in groups], spec)
     distinct = {digest(line): line for line in lines}
@@ -162,6 +164,17 @@ def _lines(runs: Sequence[Run], spec: Spec) -> list[Keys]:
     places = [(digest(keys), panel_of(run, spec)) for keys, run in zip(short, runs, strict=True)]
     crowd = Counter(places)
     return [full[index] if crowd[place] > 1 else short[index] for index, place in enumerate(places)]
+
+
+def _until(run: Run, axis: str, end: int | None) -> Run:
+    """A run that has reached `end`, as if that had been its budget."""
+    if end is None or run.status.get(axis, run.progress(axis)) < end:
+        return run
+    rows = run.rows[run.rows[axis] <= end]
+    if rows.empty:
+        raise UserError(f"until={end}: {run.record['name']} has logged nothing by that {axis}")
+    budget = {"episodes": end, "steps": None} if axis == "episode" else {"episodes": None, "steps": end}
+    return replace(run, rows=rows, status=run.status | budget | {"state": "done"})
 
 
 def _level(runs: list[Run], label: str) -> Pool:

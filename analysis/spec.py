@@ -60,6 +60,7 @@ class Spec:
     metric: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] = ("return",)
     rows: Literal["auto", "eval", "train"] = "auto"
     x: Literal["auto", "episode", "env_step", "updates"] = "auto"
+    until: Count | None = None
     smooth: Count = 5
     band: Literal["ci95", "sem", "none"] = "ci95"
     best_worst: bool = False
@@ -77,6 +78,8 @@ class Spec:
     def __post_init__(self) -> None:
         if self.y_limits and self.y_limits[0] >= self.y_limits[1]:
             raise ValueError("y_limits: should be [low, high]")
+        if self.until and self.kind in ("tests", "hyperparameters"):
+            raise ValueError(f"until: does not apply to {self.kind}")
 
 
 def read_specs(path: Path) -> list[Spec]:

@@ -4,6 +4,7 @@ from scipy import stats
 
 from benchmarks.figures import LEARNER, SCENARIO
 from tlcrl.analysis import statistics
+from tlcrl.errors import UserError
 
 
 def source(step, final=None):
@@ -137,3 +138,19 @@ def test_a_test_from_before_the_run_was_extended_is_left_out(sweep, capsys):
     sweep.draw()
     assert sweep.table("delay-tests-table")["delay"].item() == 10
     assert "trained further" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("x", "until"), [("episode", 2), ("env_step", 250), ("updates", 2)])
+def test_until_compares_runs_of_different_budgets_at_the_same_point(sweep, capsys, x, until):
+    sweep.add([-900, -40, -30, -2, -1])
+    sweep.add([-900, -40, -10, -5], seed=1, status={"state": "running"})
+    sweep.add([-900, -30, -10, -5], keys={"heads": 4})
+    table = sweep.draw_spec(f"{{kind: scores, last: 1, x: {x}, until: {until}}}")
+    assert list(table["final"]) == [-20, -10]
+    assert not capsys.readouterr().err
+
+
+def test_until_before_the_first_row_is_refused(sweep):
+    sweep.add([-40, -30], kind="train")
+    with pytest.raises(UserError, match=r"until=50: .* has logged nothing by that env_step"):
+        sweep.draw_spec("{kind: scores, x: env_step, until: 50}")
