@@ -7,7 +7,8 @@ from tests.launch.commands import states
 from tlcrl.composition import Composer
 from tlcrl.runs.folder import find_runs
 
-STUDIES = Composer().options("experiment")
+# The published ones only scale these down; tests/test_results.py checks them.
+STUDIES = [name for name in Composer().options("experiment") if not name.startswith("results_")]
 FIGURES = {
     "quickstart": ["return"],
     "cities": ["delay-cologne1", "delay-cologne8", "delay-ingolstadt1"],
