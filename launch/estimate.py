@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _SECONDS_TO_ACT = 2e-4
 _SECONDS_AROUND_AN_UPDATE = 5e-4
 _FLOPS = 60e9
+_WEIGHTS_READ_PER_SECOND = 4e9  # one state's forward pass waits for memory, not for arithmetic
 _STEPS_PER_ACTION = 20
 
 
@@ -87,5 +88,6 @@ def _seconds(settings: Settings, footprint: Footprint, length: int, episode_seco
     seconds = played * episode_seconds / length
     if settings.learns:
         updates = max(0, steps - agent.learning_starts) * footprint.updates_per_step
-        seconds += played * _SECONDS_TO_ACT + updates * (_SECONDS_AROUND_AN_UPDATE + footprint.update_flops / _FLOPS)
+        acting = _SECONDS_TO_ACT + footprint.parameters * (1 + options.prior) / _WEIGHTS_READ_PER_SECOND
+        seconds += played * acting + updates * (_SECONDS_AROUND_AN_UPDATE + footprint.update_flops / _FLOPS)
     return seconds
