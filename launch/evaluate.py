@@ -81,8 +81,8 @@ def _show(results: dict[Path, Row | str]) -> None:
     console = Console(width=max(Console().width, 160), highlight=False, markup=False)
     if rows:
         console.print(table)
-    if not all(row["held_out_demand"] for row in rows.values()):
-        console.print("These are the trips that training used, with other drivers. env.eval_route_files gives others.")
+    if seen := ", ".join(sorted({row["scenario"] for row in rows.values() if not row["held_out_demand"]})):
+        console.print(f"{seen}: the trips that training used, with other drivers. env.eval_route_files gives others.")
     for run, result in results.items():
         if isinstance(result, str):
             console.print(f"{run.name} was not evaluated: {result}")

@@ -96,7 +96,7 @@ def test_cancel_stops_running_and_waiting_jobs_and_the_submitter_returns(tlcrl, 
         assert "2 stopped" in submitter.communicate(timeout=60)[0]
     assert submitter.returncode == 1
     assert running.checkpoint_files[0].exists()
-    assert not queue()
+    wait_until(lambda: not queue())  # SLURM may still be clearing up after the job
 
 
 def test_the_submitter_does_not_wait_for_a_job_that_died_without_a_word(tlcrl):
