@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def load_runs(root: str | Path) -> "pd.DataFrame":
+def load_runs(root: str | Path) -> pd.DataFrame:
     """One row for each training episode, evaluation and test of the runs below `root`, beside its run's settings."""
     from tlcrl.analysis.records import read_runs, tidy  # pandas is slow to import
 

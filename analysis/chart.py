@@ -11,9 +11,9 @@ from pydantic import Field
 from tlcrl.analysis.palette import Line
 from tlcrl.analysis.spec import Colour, Width
 from tlcrl.analysis.tables import read_csv, write_csv
+from tlcrl.config.schema import checked
+from tlcrl.config.settings import construct
 from tlcrl.errors import UserError
-from tlcrl.schema import checked
-from tlcrl.settings import construct
 
 _NUMBERS = ["mean", "low", "high"]
 _MOST_PANELS = 60

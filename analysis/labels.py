@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-_T = TypeVar("_T")
 Keys = Mapping[str, Any]  # flat settings
 
 _LEADING = (
@@ -48,9 +47,9 @@ def name_apart(settings: Sequence[Keys], wanted: Sequence[str] = ()) -> list[str
     return labels
 
 
-def gather(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+def gather[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """Items with the same key together, in the order in which they came."""
-    groups: dict[Hashable, list[_T]] = {}
+    groups: dict[Hashable, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return list(groups.values())

@@ -6,7 +6,7 @@ from typing import Any
 
 from tlcrl.analysis.records import Run
 from tlcrl.composition import Composer
-from tlcrl.settings import COMPONENTS, flatten
+from tlcrl.config.settings import COMPONENTS, flatten
 
 
 def overrides_of(run: Run) -> str:

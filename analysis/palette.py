@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from tlcrl.analysis.grouping import Pool
+from tlcrl.atomic import write_json
 from tlcrl.errors import UserError
-from tlcrl.runs.atomic import write_json
 
 Line = Literal["solid", "dashed", "dotted", "dashdot"]
 Look = tuple[str, Line]  # with the colour first

@@ -13,7 +13,7 @@ import pandas as pd
 
 from tlcrl.analysis.labels import name_apart
 from tlcrl.errors import UserError
-from tlcrl.runs.folder import Row, RunFolder, find_runs, read_rows
+from tlcrl.store.folder import Row, RunFolder, find_runs, read_rows
 
 log = logging.getLogger(__name__)
 Trace = tuple[np.ndarray, np.ndarray]  # x and y of one run

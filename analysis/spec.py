@@ -13,9 +13,9 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from tlcrl.analysis.records import Run
+from tlcrl.config.schema import Count, checked
+from tlcrl.config.settings import COMPONENTS, construct, flatten
 from tlcrl.errors import UserError
-from tlcrl.schema import Count, checked
-from tlcrl.settings import COMPONENTS, construct, flatten
 
 BUILT_IN = Path(__file__).parent / "specs"
 _INCHES = {"column": 3.3, "page": 6.75}

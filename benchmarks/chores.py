@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.commands import tlcrl
 from benchmarks.maps import on_map
 from tlcrl.composition import compose
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 
 
 def demand(name: str, scratch: Path) -> None:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.commands import tlcrl
 from benchmarks.maps import MAPS, on_map, sumocfg
-from tlcrl.runs.folder import Row, RunFolder, find_runs, read_rows
+from tlcrl.store.folder import Row, RunFolder, find_runs, read_rows
 
 LEARNERS = {
     "movement_dqn": ("agent=movement_dqn",),

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.commands import tlcrl
-from tlcrl.runs.folder import FORMAT, Row, RunFolder
+from tlcrl.store.folder import FORMAT, Row, RunFolder
 
 SCENARIO = {"env.name": "grid", "env.car_pr": 0.4, "env.box": 50, "reward.name": "van_der_pol", "eval.every": 5}
 LEARNER = {"agent.name": "dqn", "abstraction.name": "matrix", "heads": 1, "prior": False, "agent.lr": 5e-4}

@@ -12,11 +12,12 @@ import psutil
 
 from benchmarks.commands import tlcrl
 from tlcrl.composition import compose
-from tlcrl.runs import archive, job
+from tlcrl.runs import job
 from tlcrl.runs.assembly import make_agent, make_environment
-from tlcrl.runs.folder import find_runs
 from tlcrl.runs.identity import folder_of, identify
 from tlcrl.runs.policy import CPU
+from tlcrl.store import archive
+from tlcrl.store.folder import find_runs
 
 _QUIET = ("eval.every=0", "wandb.mode=disabled")
 # The exploration paper's largest agent. It learns only at the end, so that its replay fills quickly.
@@ -25,7 +26,7 @@ _LARGEST = ("env=woodhull_heavy", "agent=bdqn", "heads=10", "prior=true", "agent
 
 def replay_mb(transitions: int = 30_000) -> tuple[float, float]:
     """All that a full replay of 84×84 frames holds, and its peak on the way, under random signals."""
-    from tlcrl.learning.replay import Replay
+    from tlcrl.agents.dqn.replay import Replay
 
     settings, rng = compose("env=woodhull_heavy", f"agent.replay_size={transitions}"), np.random.default_rng(0)
     with contextlib.closing(make_environment(settings)) as env:

@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from benchmarks.commands import tlcrl
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 from tlcrl.traffic.tools import run_tool
 
 SIZES = ((3, 4), (5, 10), (10, 20))
@@ -25,7 +25,7 @@ def build(folder: Path, columns: int, rows: int) -> tuple[str, ...]:
     streets += [[f"left{n}", *row, f"right{n}"] for n, row in enumerate(zip(*crossings, strict=True))]
     for way in [*streets, *(street[::-1] for street in streets)]:
         flow = ET.SubElement(routes, "flow", id=way[0], end="3600", probability=str(_VEHICLES_PER_HOUR / 3600))
-        ET.SubElement(flow, "route", edges=" ".join(map(str.__add__, way, way[1:])))
+        ET.SubElement(flow, "route", edges=" ".join(map(str.__add__, way, way[1:], strict=False)))
     ET.ElementTree(routes).write(folder / "grid.rou.xml")
     return "env=sumo", f"env.net_file={net}", f"env.route_files={folder / 'grid.rou.xml'}", "env.end=3600"
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import tlcrl
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 
 _SWEEP = ("-m", "hydra/launcher=local", "agent=bdqn", "heads=4", "seed=range(4)", "steps=8000", "wandb.mode=disabled")
 

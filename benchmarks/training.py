@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.commands import tlcrl
+from tlcrl.agents.dqn.exploration import Choice, EpsilonGreedy
 from tlcrl.composition import compose
-from tlcrl.learning.exploration import Choice, EpsilonGreedy
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 
 REPLAY, TARGET_EVERY, EPSILON = 30_000, 5_000, 0.1
 SAME_WORK = (
@@ -75,8 +75,8 @@ def arithmetic_limit(*overrides: str) -> float:
     They are the forward passes of a batch and its next states, of one state to act on and of the targets that one
     step uses up, and a backward pass at twice a forward one. Two convolutions on sparse frames are left out.
     """
-    from tlcrl.learning.convolution import Conv
-    from tlcrl.learning.layers import Dense
+    from tlcrl.agents.networks.convolution import Conv
+    from tlcrl.agents.networks.layers import Dense
     from tlcrl.runs.assembly import make_agent, make_environment
 
     settings = compose(*overrides, *SAME_WORK)
@@ -95,7 +95,7 @@ def arithmetic_limit(*overrides: str) -> float:
 def _peak_flops() -> float:
     import torch
 
-    from tlcrl.learning.layers import linear
+    from tlcrl.agents.networks.layers import linear
 
     matrix = torch.randn(1024, 1024)
     return 2 * 1024**3 / min(timeit.repeat(lambda: linear(matrix, matrix), number=1, repeat=20))

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tlcrl.config.settings import Options, Settings
 from tlcrl.launch import report
 from tlcrl.runs.assembly import make_environment
 from tlcrl.runs.preflight import Footprint
-from tlcrl.settings import Options, Settings
 
 if TYPE_CHECKING:
     from tlcrl.launch.plan import Job
@@ -29,7 +29,7 @@ def effort(settings: Settings, footprint: Footprint) -> float:
     return 1 + _seconds(settings, footprint, length=400, episode_seconds=0.1)
 
 
-def estimate(jobs: Sequence["Job"]) -> str:
+def estimate(jobs: Sequence[Job]) -> str:
     """The table of `dry_run=true`."""
     samples: dict[str, tuple[int, float]] = {}
     kinds: dict[str, list[tuple[float, int, int]]] = defaultdict(list)
@@ -74,7 +74,7 @@ def _steps(options: Options, length: int) -> int:
     return min(limit for limit in limits if limit is not None)
 
 
-def _disk(job: "Job", steps: int) -> int:
+def _disk(job: Job, steps: int) -> int:
     options = job.settings.options
     kept = steps // options.policy_every + 2 if options.policy_every else 0
     return job.footprint.disk_bytes + kept * 4 * job.footprint.parameters * (1 + options.prior)

@@ -9,10 +9,10 @@ from typing import Any
 
 import psutil
 
+from tlcrl.atomic import write_json
 from tlcrl.errors import UserError
 from tlcrl.launch import scheduler
-from tlcrl.runs.atomic import write_json
-from tlcrl.runs.folder import RunFolder, find_runs
+from tlcrl.store.folder import RunFolder, find_runs
 
 # A run is named after its source's policy. Until that is trained, the run has a stand-in in this folder.
 WAITING = ".waiting"

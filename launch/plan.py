@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tlcrl.composition import Composer, no_such_key
+from tlcrl.config.overrides import bare
+from tlcrl.config.settings import COMPONENTS, Config, Settings, resolve
 from tlcrl.errors import UserError
 from tlcrl.launch.estimate import effort
-from tlcrl.launch.overrides import bare
 from tlcrl.launch.ownership import ACTIVE, WAITING, Census, hand_over, this_process
 from tlcrl.launch.study import Point
 from tlcrl.launch.worker import source_policy
-from tlcrl.runs.folder import RunBusyError, RunFolder
 from tlcrl.runs.identity import Identity, folder_of, identify, idle_keys
 from tlcrl.runs.preflight import Footprint, check
 from tlcrl.runs.registration import decide, register
-from tlcrl.settings import COMPONENTS, Config, Settings, resolve
+from tlcrl.store.folder import RunBusyError, RunFolder
 
 _MOST_MISTAKES = 12
 
@@ -31,7 +31,7 @@ class Job:
     footprint: Footprint
     verdict: str  # of `decide`; or wait, for its source; or busy, in another command's hands
     studies: set[str] = field(default_factory=set)
-    source: "Job | None" = None
+    source: Job | None = None
     source_step: int | None = None
     stand_in: RunFolder | None = None
 

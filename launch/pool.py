@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from tlcrl.config.schema import Count, checked
 from tlcrl.errors import UserError
 from tlcrl.launch import report
 from tlcrl.launch.ownership import Census, disown, hand_over, owner_of, this_process
@@ -20,9 +21,8 @@ from tlcrl.launch.progress import Progress
 from tlcrl.launch.stopping import Stop
 from tlcrl.launch.worker import fail, source_of, work
 from tlcrl.machine import usable_cores
-from tlcrl.runs.folder import RunFolder
 from tlcrl.runs.policy import choose_device
-from tlcrl.schema import Count, checked
+from tlcrl.store.folder import RunFolder
 
 
 @checked

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from tlcrl.launch import report
 from tlcrl.launch.ownership import ACTIVE, Census, Run
-from tlcrl.runs.folder import RunFolder
+from tlcrl.store.folder import RunFolder
 
 _MOST_BARS = 12
 

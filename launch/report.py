@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tlcrl.launch.ownership import Run
-from tlcrl.runs.folder import RunFolder
+from tlcrl.store.folder import RunFolder
 
 _MOST_DISTINCTIONS = 4
 _STATES = ("done", "running", "queued", "stopped", "failed", "omitted")
@@ -89,7 +89,9 @@ def align(rows: Sequence[Sequence[str]]) -> str:
     """Columns under the headings in the first row; those with nothing in them are left out."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True))
+    return "\n".join(
+        "  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in zip(*columns, strict=True)
+    )
 
 
 def kind(folder: RunFolder) -> str:

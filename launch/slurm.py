@@ -16,6 +16,8 @@ import submitit
 from hydra_plugins.hydra_submitit_launcher.submitit_launcher import SlurmLauncher
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
+from tlcrl.config.schema import Count, Positive, Whole, checked
+from tlcrl.config.settings import construct
 from tlcrl.errors import UserError
 from tlcrl.launch import report, scheduler
 from tlcrl.launch.ownership import ACTIVE, Census, Run, hand_over, owner_of
@@ -24,9 +26,7 @@ from tlcrl.launch.pool import drain
 from tlcrl.launch.progress import Progress
 from tlcrl.launch.snapshot import take_snapshot
 from tlcrl.launch.stopping import Stop
-from tlcrl.runs.folder import RunFolder
-from tlcrl.schema import Count, Positive, Whole, checked
-from tlcrl.settings import construct
+from tlcrl.store.folder import RunFolder
 
 _MEMORY_MARGIN = 1.25
 _PATIENCE = 600  # seconds without an answer from SLURM, after which the submitter detaches

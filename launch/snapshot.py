@@ -5,7 +5,7 @@ import site
 import sys
 from pathlib import Path
 
-from tlcrl.runs.atomic import write_json
+from tlcrl.atomic import write_json
 from tlcrl.runs.provenance import versions
 
 
@@ -21,7 +21,7 @@ def take_snapshot(into: Path, out: Path) -> None:
         origin = getattr(vars(module).get("__spec__"), "origin", None) if hasattr(module, "__dict__") else None
         if not origin or name.startswith(("__", "hydra_plugins")) or not (file := Path(origin).resolve()).is_file():
             continue
-        if name != "tlcrl" and any(map(file.is_relative_to, installed)):
+        if name.partition(".")[0] != "tlcrl" and any(map(file.is_relative_to, installed)):
             continue
         place = into.joinpath(*name.split("."))
         if file.name == "__init__.py":

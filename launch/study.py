@@ -6,9 +6,9 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
+from tlcrl.config.overrides import MOST_JOBS, Axis, Interval, bare, read_axis
+from tlcrl.config.schema import Count, Whole, checked
 from tlcrl.errors import UserError
-from tlcrl.launch.overrides import MOST_JOBS, Axis, Interval, bare, read_axis
-from tlcrl.schema import Count, Whole, checked
 
 Axes = dict[str, Axis]
 
@@ -27,7 +27,7 @@ class Study:
 @dataclass(frozen=True, eq=False)
 class Point:
     values: dict[str, Any]
-    source: "Point | None" = None
+    source: Point | None = None
     source_policy: int | None = None  # counted in the source's `policy_every`; None is its final policy
 
 

@@ -10,15 +10,15 @@ import yaml
 from omegaconf import OmegaConf
 
 from tlcrl.composition import Composer, assign, no_such_key, plain
+from tlcrl.config.overrides import Axis, bare, read_overrides, single_values
+from tlcrl.config.settings import Config, arguments, construct, resolve
 from tlcrl.errors import UserError
 from tlcrl.launch import report, scheduler
 from tlcrl.launch.estimate import estimate
-from tlcrl.launch.overrides import Axis, bare, read_overrides, single_values
 from tlcrl.launch.ownership import Census
 from tlcrl.launch.plan import Job, make_plan
 from tlcrl.launch.pool import InProcess
 from tlcrl.launch.study import Point, Study, expand
-from tlcrl.settings import Config, arguments, construct, resolve
 
 _SHORT_KEYS = {key: f"hydra.sweeper.{key}" for key in ("dry_run", "samples", "search_seed")}
 _VERDICTS = {

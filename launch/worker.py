@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import tlcrl.learning.learner  # noqa: F401  # now, so that forked jobs get the code that the planner recorded
+import tlcrl.agents.dqn.learner  # noqa: F401  # now, so that forked jobs get the code that the planner recorded
+from tlcrl.config.settings import resolve
 from tlcrl.errors import UserError
 from tlcrl.launch.ownership import disown, hand_over, owner_of
-from tlcrl.runs.folder import RunBusyError, RunFolder
 from tlcrl.runs.identity import folder_of, identify
 from tlcrl.runs.job import run
 from tlcrl.runs.registration import register
-from tlcrl.settings import resolve
+from tlcrl.store.folder import RunBusyError, RunFolder
 
 
 def work(folder: RunFolder, should_stop: Callable[[], bool]) -> None:

@@ -13,17 +13,17 @@ HYDRA = ("hydra", "omegaconf")
 ABOVE = ("tlcrl.runs", "tlcrl.launch", "tlcrl.analysis", "tlcrl.tracking", "tlcrl.composition", "wandb", *HYDRA)
 FORBIDDEN = {
     "traffic": ("torch", "tlcrl.learning", "tlcrl.baselines", *ABOVE),
-    "learning": (*SUMO, "tlcrl.traffic", "tlcrl.baselines", *ABOVE),
-    "baselines": ("torch", "tlcrl.learning", *ABOVE),
+    "agents": (*SUMO, *ABOVE),
     "runs": (*HYDRA, "submitit", "tlcrl.launch", "tlcrl.analysis"),
     "analysis": ("torch", *SUMO, "tlcrl.traffic", "tlcrl.learning", "tlcrl.baselines"),
 }
 
 
 def modules_of(part):
-    files = sorted((PACKAGE / part).rglob("*.py"))
+    root = PACKAGE.parent if part == "analysis" else PACKAGE
+    files = sorted((root / part).rglob("*.py"))
     assert files
-    return {".".join(("tlcrl", *file.relative_to(PACKAGE).with_suffix("").parts)): file for file in files}
+    return {".".join(("tlcrl", *file.relative_to(root).with_suffix("").parts)): file for file in files}
 
 
 def imports_in(file):
@@ -45,9 +45,7 @@ def test_no_module_imports_what_its_part_may_not(part):
     assert [(module, name) for module, name in found if within(name, FORBIDDEN[part])] == []
 
 
-@pytest.mark.parametrize(
-    ("part", "heavy"), [("traffic", ["torch"]), ("learning", SUMO), ("analysis", ["torch", *SUMO])]
-)
+@pytest.mark.parametrize(("part", "heavy"), [("traffic", ["torch"]), ("agents", SUMO), ("analysis", ["torch", *SUMO])])
 def test_nor_is_it_imported_by_way_of_another_part(part, heavy):
     names = [name.removesuffix(".__init__") for name in modules_of(part)]
     script = f"import sys, {', '.join(names)}; print(*sys.modules)"

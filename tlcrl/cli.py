@@ -10,22 +10,22 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+from tlcrl.config.own_code import open_own_folder
 from tlcrl.errors import UserError
-from tlcrl.own_code import open_own_folder
 
 COMMANDS = {
-    "train": ("tlcrl.launch.train", "train one agent, a sweep or a study"),
-    "status": ("tlcrl.launch.status", "show the state of each run"),
-    "cancel": ("tlcrl.launch.cancel", "stop a sweep at a checkpoint"),
-    "clean": ("tlcrl.launch.clean", "free the checkpoints of finished runs"),
-    "figures": ("tlcrl.analysis.figures", "draw figures and tables"),
-    "rank": ("tlcrl.analysis.rank", "order the settings of a search by their score"),
-    "evaluate": ("tlcrl.launch.evaluate", "play trained policies on test traffic"),
-    "replay": ("tlcrl.inspection.replay", "render an episode, or open it in sumo-gui"),
-    "scenario": ("tlcrl.inspection.scenario", "describe, build or download a scenario"),
-    "sync": ("tlcrl.tracking.sync", "upload runs to W&B"),
-    "dashboard": ("tlcrl.tracking.dashboard", "create a W&B workspace for a study"),
-    "doctor": ("tlcrl.launch.doctor", "check SUMO, torch, SLURM and W&B"),
+    "train": ("tlcrl.commands.train", "train one agent, a sweep or a study"),
+    "status": ("tlcrl.commands.status", "show the state of each run"),
+    "cancel": ("tlcrl.commands.cancel", "stop a sweep at a checkpoint"),
+    "clean": ("tlcrl.commands.clean", "free the checkpoints of finished runs"),
+    "figures": ("tlcrl.commands.figures", "draw figures and tables"),
+    "rank": ("tlcrl.commands.rank", "order the settings of a search by their score"),
+    "evaluate": ("tlcrl.commands.evaluate", "play trained policies on test traffic"),
+    "replay": ("tlcrl.commands.replay", "render an episode, or open it in sumo-gui"),
+    "scenario": ("tlcrl.commands.scenario", "describe, build or download a scenario"),
+    "sync": ("tlcrl.commands.sync", "upload runs to W&B"),
+    "dashboard": ("tlcrl.commands.dashboard", "create a W&B workspace for a study"),
+    "doctor": ("tlcrl.commands.doctor", "check SUMO, torch, SLURM and W&B"),
 }
 _HELP = {"-h", "--help"}
 

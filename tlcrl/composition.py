@@ -13,12 +13,13 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from tlcrl import conf
+from tlcrl.config.overrides import bare, read_overrides, single_values
+from tlcrl.config.own_code import open_own_folder
+from tlcrl.config.settings import COMPONENTS, Config, Settings, flatten, resolve
 from tlcrl.errors import UserError
-from tlcrl.launch.overrides import bare, read_overrides, single_values
-from tlcrl.own_code import open_own_folder
-from tlcrl.settings import COMPONENTS, Config, Settings, flatten, resolve
 
-_OUR_FOLDER = Path(__file__).with_name("conf")
+_OUR_FOLDER = Path(conf.__file__).parent
 _OF_ONE_NETWORK = (
     "sumocfg",
     "net_file",

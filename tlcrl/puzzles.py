@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from tlcrl.config.schema import Count, checked
 from tlcrl.interface import Step, View
-from tlcrl.schema import Count, checked
 
 _BOTH = np.ones((1, 2), dtype=bool)
 

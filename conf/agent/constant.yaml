@@ -1,3 +1,3 @@
 name: constant
-_target_: tlcrl.baselines.simple.Constant
+_target_: tlcrl.agents.rules.simple.Constant
 period: 20 # seconds between switches

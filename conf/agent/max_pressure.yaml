@@ -1,5 +1,5 @@
 name: max_pressure
-_target_: tlcrl.baselines.adaptive.MaxPressure
+_target_: tlcrl.agents.rules.adaptive.MaxPressure
 distance: 120 # metres from the stop line within which vehicles count
 permissive: 0.7 # what a permissive green is worth beside a protected one
 patience: 1 # the share by which another green must beat the current one

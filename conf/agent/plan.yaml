@@ -1,2 +1,2 @@
 name: plan
-_target_: tlcrl.baselines.programs.Plan
+_target_: tlcrl.agents.rules.programs.Plan

@@ -1,2 +1,2 @@
 name: random
-_target_: tlcrl.baselines.simple.Random
+_target_: tlcrl.agents.rules.simple.Random

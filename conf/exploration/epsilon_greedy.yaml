@@ -1,5 +1,5 @@
 name: epsilon_greedy
-_target_: tlcrl.learning.exploration.EpsilonGreedy
+_target_: tlcrl.agents.dqn.exploration.EpsilonGreedy
 start: 1.0
 end: 0.01
 steps: 1000 # environment steps from start to end

@@ -1,2 +1,2 @@
 name: greedy
-_target_: tlcrl.learning.exploration.Greedy
+_target_: tlcrl.agents.dqn.exploration.Greedy

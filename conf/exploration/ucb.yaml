@@ -1,3 +1,3 @@
 name: ucb
-_target_: tlcrl.learning.exploration.UpperConfidenceBound
+_target_: tlcrl.agents.dqn.exploration.UpperConfidenceBound
 bonus: 1.0 # standard deviations between heads

@@ -1,3 +1,3 @@
 name: huber
-_target_: tlcrl.learning.losses.Huber
+_target_: tlcrl.agents.dqn.losses.Huber
 delta: 1.0

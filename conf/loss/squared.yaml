@@ -1,2 +1,2 @@
 name: squared
-_target_: tlcrl.learning.losses.Squared
+_target_: tlcrl.agents.dqn.losses.Squared

@@ -1,5 +1,5 @@
 name: mlp
-_target_: tlcrl.learning.networks.MlpNetwork
+_target_: tlcrl.agents.networks.architectures.MlpNetwork
 hidden: [512]
 dueling: false
 layer_norm: false

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.figures import LEARNER, SCENARIO, write_run
-from tlcrl.analysis import figures
+from tlcrl.commands import figures
 
 
 class Sweep:

@@ -8,7 +8,8 @@ import pytest
 from tlcrl.analysis import load_runs
 from tlcrl.composition import compose
 from tlcrl.errors import UserError
-from tlcrl.runs import job, testing
+from tlcrl.runs import evaluation as testing
+from tlcrl.runs import job
 from tlcrl.runs.identity import folder_of, identify
 
 T_975_WITH_2_DEGREES = 4.302653  # from a table of Student's distribution
@@ -188,7 +189,7 @@ def test_load_runs_gives_the_rows_behind_the_figures(sweep):
 
 def test_the_package_is_light_and_its_commands_need_neither_torch_nor_sumo():
     script = (
-        "import sys, tlcrl.analysis; assert 'pandas' not in sys.modules; import tlcrl.analysis.rank;"
+        "import sys, tlcrl.analysis; assert 'pandas' not in sys.modules; import tlcrl.commands.rank;"
         "assert not {'torch', 'libsumo', 'traci', 'sumolib', 'wandb'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,7 +1,6 @@
 from tests.tracking.conftest import server  # noqa: F401
 from tests.tracking.folders import new_run, row, write
-from tlcrl.analysis import figures
-from tlcrl.tracking import sync
+from tlcrl.commands import figures, sync
 
 
 def test_figures_from_wandb_have_the_same_numbers_as_from_the_folders(server, sweep, tmp_path):  # noqa: F811

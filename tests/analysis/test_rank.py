@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tlcrl.analysis import rank
+from tlcrl.commands import rank
 from tlcrl.composition import compose
 from tlcrl.errors import UserError
 from tlcrl.runs.identity import identify

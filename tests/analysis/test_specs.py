@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from tlcrl.analysis import figures
+from tlcrl.commands import figures
 from tlcrl.errors import UserError
 
 AWKWARD = r"=1+$\frac$ 50% a_b & {c}"

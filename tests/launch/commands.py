@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 
 CHECKOUT = Path(__file__).parents[2]
 SHORT = ("env.car_tm=20", "env.max_steps=40", "eval.every=0", "wandb.mode=disabled")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tlcrl.runs.folder import find_runs, read_rows
+from tlcrl.store.folder import find_runs, read_rows
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
 BLOCKS = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from tlcrl.composition import Composer, compose
+from tlcrl.config.overrides import read_overrides
 from tlcrl.errors import UserError
-from tlcrl.launch.overrides import read_overrides
 from tlcrl.launch.study import Study, expand
 
 

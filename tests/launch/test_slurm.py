@@ -13,8 +13,8 @@ from tlcrl.composition import compose
 from tlcrl.launch import private_slurm
 from tlcrl.launch.ownership import owner_of
 from tlcrl.launch.scheduler import ask
-from tlcrl.runs.folder import find_runs
 from tlcrl.runs.preflight import check
+from tlcrl.store.folder import find_runs
 
 pytestmark = pytest.mark.xdist_group("slurm")
 DETACH = "hydra.launcher.detach=true"

@@ -5,7 +5,7 @@ import pytest
 
 from tests.launch.commands import states
 from tlcrl.composition import Composer
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 
 # The published ones only scale these down; tests/test_results.py checks them.
 STUDIES = [name for name in Composer().options("experiment") if not name.startswith("results_")]

@@ -9,7 +9,7 @@ import pytest
 from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
 from tlcrl.launch.ownership import Run, hand_over
 from tlcrl.launch.report import seconds_left
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 
 BASELINE = ("-m", "agent=constant", *SHORT)
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.runs.jobs import LEARNER, QUICK, assert_same_run, train
 from tlcrl.errors import UserError
-from tlcrl.runs.folder import RunBusyError, find_runs
+from tlcrl.store.folder import RunBusyError, find_runs
 from tlcrl.traffic.environment import TrafficEnvironment
 
 SAFE = ("env.decision_interval=2", "env.min_green=3", "env.yellow=3", "env.max_red=40")

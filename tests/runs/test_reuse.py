@@ -7,9 +7,9 @@ from tests.runs.jobs import LEARNER, QUICK, assert_same_run, train, weights
 from tlcrl.composition import compose
 from tlcrl.errors import UserError
 from tlcrl.runs import preflight
+from tlcrl.runs.evaluation import evaluate
 from tlcrl.runs.identity import identify
 from tlcrl.runs.policy import Policy
-from tlcrl.runs.testing import evaluate
 
 SMALL = (*QUICK, *LEARNER, "env.box=36", "episodes=3")
 FROM = ("queue", "matrix", "movement")

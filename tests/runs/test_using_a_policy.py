@@ -7,7 +7,7 @@ import pytest
 
 from tests.runs.jobs import LEARNER, QUICK, train
 from tlcrl.cli import main
-from tlcrl.runs.folder import read_rows
+from tlcrl.store.folder import read_rows
 
 MANUAL = Path(__file__).parents[2] / "docs" / "evaluation.md"
 

@@ -16,7 +16,7 @@ from tlcrl.composition import compose
 from tlcrl.errors import UserError
 from tlcrl.runs import job, preflight
 from tlcrl.runs.assembly import make_environment
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 from tlcrl.traffic.tools import run_tool
 
 MIN_GREEN, MAX_RED = 7, 120

@@ -139,7 +139,7 @@ import sys, tempfile, pathlib, json
 from tlcrl.traffic import tools
 run_tool = tools.run_tool
 tools.run_tool = lambda name, *arguments, **keys: (print(name), run_tool(name, *arguments, **keys))
-from tlcrl.settings import build
+from tlcrl.config.settings import build
 with tempfile.TemporaryDirectory() as scratch:
     (routes,) = build("env", json.loads(sys.argv[1])).routes(5, False, pathlib.Path(scratch))
 print(routes, routes.read_text().count("<vehicle "))

@@ -10,7 +10,7 @@ from tlcrl.composition import compose
 from tlcrl.inspection import film
 from tlcrl.inspection.streets import GREEN, RED, YELLOW
 from tlcrl.runs import job
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 
 SHORT = ("start=10", "seconds=20", "speed=20", "pixels=320")
 

@@ -4,9 +4,9 @@ import functools
 import json
 
 from tlcrl.composition import compose
+from tlcrl.config.settings import Wandb, resolve
 from tlcrl.runs.identity import folder_of, identify
 from tlcrl.runs.registration import register
-from tlcrl.settings import Wandb, resolve
 
 
 @functools.cache

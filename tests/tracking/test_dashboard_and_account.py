@@ -5,8 +5,9 @@ import pytest
 
 from tests.tracking.folders import new_run, row, write
 from tests.tracking.stand_in import ENTITY, KEY
+from tlcrl.commands import dashboard, sync
 from tlcrl.errors import UserError
-from tlcrl.tracking import account, dashboard, sync
+from tlcrl.tracking import account
 
 
 def test_a_study_gets_a_grouped_workspace_for_each_scenario(server, tmp_path, capsys):

@@ -10,14 +10,15 @@ import pytest
 
 from tests.tracking.folders import new_run, options, row, write
 from tests.tracking.stand_in import KEY
-from tlcrl.tracking import mirror, sync
+from tlcrl.commands import sync
+from tlcrl.tracking import mirror
 from tlcrl.tracking.mirror import mirrored
 from tlcrl.tracking.pull import pull
 
 JOB = """
 import sys, types
 from pathlib import Path
-from tlcrl.runs.folder import RunFolder
+from tlcrl.store.folder import RunFolder
 from tlcrl.tracking.mirror import mirrored
 
 with mirrored(RunFolder(Path(sys.argv[1])), types.SimpleNamespace(mode=sys.argv[2], project="tlcrl", entity=None)):

@@ -6,9 +6,10 @@ import pytest
 
 from tests.tracking.folders import new_run, row, write
 from tlcrl.analysis import load_runs
+from tlcrl.commands import sync
 from tlcrl.errors import UserError
-from tlcrl.runs.folder import find_runs
-from tlcrl.tracking import sync, upload
+from tlcrl.store.folder import find_runs
+from tlcrl.tracking import upload
 from tlcrl.tracking.pull import pull
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 from tlcrl.analysis import load_runs
 from tlcrl.composition import compose
 from tlcrl.runs import job
-from tlcrl.runs.folder import find_runs
+from tlcrl.store.folder import find_runs
 from tlcrl.tracking.pull import pull
 
 SMALL = ("abstraction=queue_phase", "env.car_tm=20", "env.max_steps=60", "eval.every=2", "eval.episodes=1")

@@ -10,10 +10,10 @@ import torch
 from gymnasium import spaces
 from gymnasium.error import InvalidAction, ResetNeeded
 
+from tlcrl.agents.dqn.qfunction import FrameStacks
 from tlcrl.composition import compose
 from tlcrl.errors import UserError
 from tlcrl.interface import Step
-from tlcrl.learning.qfunction import FrameStacks
 from tlcrl.runs.assembly import make_environment
 from tlcrl.runs.seeds import episode_seed
 

@@ -1,1 +1,1 @@
-"""Looking at scenarios and runs: the `scenario` and `replay` commands."""
+"""Looking at scenarios and runs, and fetching or building scenarios."""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from tlcrl.atomic import replacing
 from tlcrl.errors import UserError
-from tlcrl.runs.atomic import replacing
 
 FRAMES_PER_SECOND = 20  # a GIF counts in hundredths of a second, so this has to divide 100
 _VIDEOS = (".mp4", ".webm", ".mkv", ".mov")

@@ -57,7 +57,7 @@ def build(osm: Path, into: Path, vehicles: int | None, *, guess_signals: bool, l
     return into / sumocfg, into / evaluation
 
 
-def _moderate_demand(network: "ET.ElementTree[ET.Element]") -> int:
+def _moderate_demand(network: ET.ElementTree[ET.Element]) -> int:
     """Trips lengthen with the root of a map's size, so this loads the lanes of large and small maps alike."""
     lanes = (lane for edge in network.iterfind("edge") if "function" not in edge.attrib for lane in edge.iter("lane"))
     return math.ceil(300 * math.sqrt(sum(float(lane.attrib["length"]) for lane in lanes) / 1000))

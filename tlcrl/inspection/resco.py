@@ -6,8 +6,8 @@ import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
 
+from tlcrl.atomic import replacing
 from tlcrl.errors import UserError
-from tlcrl.runs.atomic import replacing
 
 COMMIT = "fc65e91f6711d53296dee824e684b201a3e6808d"
 ORIGIN = f"https://raw.githubusercontent.com/Pi-Star-Lab/RESCO/{COMMIT}/resco_benchmark/environments"

@@ -20,7 +20,7 @@ class Window:
     height: float
 
     @classmethod
-    def around(cls, points: np.ndarray, margin: float, aspect: float) -> "Window":
+    def around(cls, points: np.ndarray, margin: float, aspect: float) -> Window:
         """The smallest window of that width to height that holds points [P, 2]."""
         low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
         width = float(max(high[0] - low[0], (high[1] - low[1]) * aspect))

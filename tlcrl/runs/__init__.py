@@ -1,1 +1,1 @@
-"""One run: the episode loop, evaluation, checkpoints, the run folder and its W&B mirror."""
+"""One run: the episode loop, jobs, evaluation and trained policies."""

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from tlcrl.config.settings import Settings
 from tlcrl.interface import Controller, Environment, Step
 from tlcrl.runs.seeds import stream
-from tlcrl.settings import Settings
 
 if TYPE_CHECKING:
     from tlcrl.runs.policy import Policy
 
 
 class Agent(Protocol):
-    """What the loop trains. See tlcrl.learning.learner.Learner."""
+    """What the loop trains. See tlcrl.agents.dqn.learner.Learner."""
 
     updates: int
 
@@ -30,7 +30,7 @@ class Agent(Protocol):
     def restore(self, state: dict[str, Any]) -> None: ...
 
 
-def make_environment(settings: Settings, source: "Policy | None" = None) -> Environment:
+def make_environment(settings: Settings, source: Policy | None = None) -> Environment:
     """It serves the agent's abstraction first, then those of `source` and its sources."""
     if settings.reward is None:
         return settings.env.environment(settings.options.traffic_seed)
@@ -42,13 +42,13 @@ def make_environment(settings: Settings, source: "Policy | None" = None) -> Envi
     return TrafficEnvironment(settings.env, abstractions, settings.reward)
 
 
-def make_agent(settings: Settings, env: Environment, source: "Policy | None" = None) -> Agent:
+def make_agent(settings: Settings, env: Environment, source: Policy | None = None) -> Agent:
     seed = settings.options.seed
     if not settings.learns:
         return BaselineAgent(settings.agent, env, seed)
     import torch
 
-    from tlcrl.learning.learner import Learner
+    from tlcrl.agents.dqn.learner import Learner
     from tlcrl.runs.policy import choose_device, new_q_function
 
     torch.set_num_threads(settings.options.threads)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tlcrl.runs.folder import RunFolder
-from tlcrl.settings import Config, Settings, flatten
+from tlcrl.config.settings import Config, Settings, flatten
+from tlcrl.store.folder import RunFolder
 
 _NO_EFFECT = {
     "episodes", "steps", "out", "device", "threads", "checkpoint_every", "restart", "on_change", "study", "wandb",

@@ -7,16 +7,16 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal
 
+from tlcrl.config.settings import Settings
 from tlcrl.errors import UserError
 from tlcrl.runs.assembly import make_agent, make_environment
-from tlcrl.runs.folder import Row, RunFolder
 from tlcrl.runs.identity import Identity, folder_of, identify
-from tlcrl.runs.journal import Journal
 from tlcrl.runs.loop import Loop
 from tlcrl.runs.policy import Policy
 from tlcrl.runs.registration import register
 from tlcrl.runs.reuse import check_source
-from tlcrl.settings import Settings
+from tlcrl.store.folder import Row, RunFolder
+from tlcrl.store.journal import Journal
 from tlcrl.tracking.mirror import mirrored
 
 Outcome = Literal["done", "stopped", "skipped"]

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tlcrl.config.settings import Options
 from tlcrl.interface import Controller, Environment, Step
 from tlcrl.runs.assembly import Agent
-from tlcrl.runs.folder import Row
 from tlcrl.runs.registration import budget_spent
 from tlcrl.runs.seeds import episode_seed, stream
-from tlcrl.settings import Options
+from tlcrl.store.folder import Row
 
 _log = logging.getLogger(__name__)
 

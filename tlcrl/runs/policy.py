@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from tlcrl.agents.dqn.qfunction import FrameStacks, QFunction, Vote
+from tlcrl.agents.networks.layers import Autograd, Layer
+from tlcrl.config.settings import Config, Settings, build
 from tlcrl.errors import UserError
 from tlcrl.interface import Controller, View
-from tlcrl.learning.layers import Autograd, Layer
-from tlcrl.learning.qfunction import FrameStacks, QFunction, Vote
-from tlcrl.runs import archive
-from tlcrl.runs.folder import RunFolder
-from tlcrl.settings import Config, Settings, build
+from tlcrl.store import archive
+from tlcrl.store.folder import RunFolder
 
 CPU = torch.device("cpu")
 
@@ -32,7 +32,7 @@ def new_network(factory: Any, view: View, actions: int, heads: int) -> Layer:
 
 
 def new_q_function(
-    settings: Settings, views: Sequence[View], actions: int, source: "Policy | None", device: torch.device, seed: int
+    settings: Settings, views: Sequence[View], actions: int, source: Policy | None, device: torch.device, seed: int
 ) -> QFunction:
     """Seeds torch, whose stream goes on to serve noisy layers."""
     heads, reused, scale = settings.options.heads, None, 1.0
@@ -54,7 +54,7 @@ class Policy:
     content: dict[str, Any]
 
     @classmethod
-    def of(cls, q: QFunction, config: Config, origin: Config, env: Any, source: "Policy | None") -> "Policy":
+    def of(cls, q: QFunction, config: Config, origin: Config, env: Any, source: Policy | None) -> Policy:
         return cls(
             {
                 "config": config,
@@ -69,7 +69,7 @@ class Policy:
         )
 
     @classmethod
-    def load(cls, path: Path | str, step: int | None = None) -> "Policy":
+    def load(cls, path: Path | str, step: int | None = None) -> Policy:
         """From a policy file, or from a run folder: its final policy, or the one kept at `step`."""
         content = archive.load(policy_path(Path(path), step))
         if "origin" not in content:
@@ -84,7 +84,7 @@ class Policy:
         return self.content["config"]
 
     @cached_property
-    def source(self) -> "Policy | None":
+    def source(self) -> Policy | None:
         return self.content["source"] and Policy(self.content["source"])
 
     def abstractions(self) -> list[Any]:

@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from tlcrl.config.settings import COMPONENTS, Settings
 from tlcrl.errors import UserError
 from tlcrl.interface import View
 from tlcrl.runs.assembly import make_environment
-from tlcrl.settings import COMPONENTS, Settings
 
 if TYPE_CHECKING:
     from tlcrl.runs.policy import Policy
@@ -73,7 +73,7 @@ def check(settings: Settings) -> Footprint:
     return Footprint(memory, disk, parameters, flops, agent.updates_at_a_time(len(shapes.actions)) / agent.train_every)
 
 
-def _shapes_of(settings: Settings, source: "Policy | None") -> _Shapes:
+def _shapes_of(settings: Settings, source: Policy | None) -> _Shapes:
     groups = [group for group in COMPONENTS[:4] if group != "agent" or not settings.learns]
     key = json.dumps(
         [[settings.config.get(group) for group in groups], source and repr(source.abstractions())], default=str

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import tlcrl
+from tlcrl.config.settings import COMPONENTS, Settings
 from tlcrl.runs.identity import file_digest
-from tlcrl.settings import COMPONENTS, Settings
 
 _PACKAGE = Path(tlcrl.__file__).parent
 _TRAINING_CODE = (
-    "traffic/**/*.py", "traffic/**/*.xml", "learning/*.py", "baselines/*.py", "interface.py", "puzzles.py",
+    "traffic/**/*.py", "traffic/**/*.xml", "agents/**/*.py", "interface.py", "puzzles.py",
     "runs/assembly.py", "runs/loop.py", "runs/reuse.py", "runs/seeds.py",
 )  # fmt: skip
 

@@ -4,12 +4,12 @@ import shutil
 from dataclasses import asdict
 from typing import Any, Literal
 
+from tlcrl.atomic import replacing, write_json
+from tlcrl.config.settings import Options, Settings
 from tlcrl.errors import UserError
-from tlcrl.runs.atomic import replacing, write_json
-from tlcrl.runs.folder import FORMAT, RunFolder
 from tlcrl.runs.identity import Identity, folder_of
 from tlcrl.runs.provenance import differences, fingerprint, versions
-from tlcrl.settings import Options, Settings
+from tlcrl.store.folder import FORMAT, RunFolder
 
 Verdict = Literal["new", "resume", "retry", "extend", "restart", "skip"]
 

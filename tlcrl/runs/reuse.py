@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tlcrl.config.settings import Config, Settings, flatten
 from tlcrl.errors import UserError
 from tlcrl.interface import View
-from tlcrl.runs.folder import find_runs
 from tlcrl.runs.policy import Policy, policy_path
-from tlcrl.settings import Config, Settings, flatten
+from tlcrl.store.folder import find_runs
 
 
 def locate_source(settings: Settings) -> Path:

@@ -1,7 +1,5 @@
 """The connection to W&B, made without ever prompting. The key stays where W&B keeps it."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -5,14 +5,12 @@ its number, and replaces all earlier rows from that number on. The numbers for W
 The other files, and the count of lines, are in the summary.
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tlcrl.runs.folder import Row, RunFolder
+from tlcrl.store.folder import Row, RunFolder
 
 if TYPE_CHECKING:
     from wandb.apis.public import Run

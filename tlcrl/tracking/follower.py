@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tlcrl.errors import UserError
-from tlcrl.runs.folder import RunFolder
+from tlcrl.store.folder import RunFolder
 from tlcrl.tracking.mirror import GRACE, home
 
 POLL = 5.0  # seconds between looks at the run folder

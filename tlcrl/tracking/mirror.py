@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tlcrl.runs.folder import RunFolder
+from tlcrl.store.folder import RunFolder
 
 if TYPE_CHECKING:
-    from tlcrl.settings import Wandb
+    from tlcrl.config.settings import Wandb
 
 GRACE = 8.0  # seconds for the last upload; it comes out of the 30 that SLURM grants a preempted job
 _log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def home(folder: RunFolder) -> Path:
 
 
 @contextmanager
-def mirrored(folder: RunFolder, options: "Wandb") -> Iterator[None]:
+def mirrored(folder: RunFolder, options: Wandb) -> Iterator[None]:
     """Enter once metrics.jsonl has been cut back to the checkpoint, and leave once the final state is reported."""
     disabled = options.mode == "disabled" or (options.mode == "auto" and os.environ.get("WANDB_MODE") == "disabled")
     follower = None if disabled else _start(folder, options)
@@ -38,7 +38,7 @@ def mirrored(folder: RunFolder, options: "Wandb") -> Iterator[None]:
             _stop(follower, folder)
 
 
-def _start(folder: RunFolder, options: "Wandb") -> subprocess.Popen[bytes] | None:
+def _start(folder: RunFolder, options: Wandb) -> subprocess.Popen[bytes] | None:
     arguments = [str(folder.path), options.mode, options.project, options.entity or ""]
     # The client imports numpy, whose idle threads would spin on every core.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}

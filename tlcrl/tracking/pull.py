@@ -10,9 +10,9 @@ from pathlib import Path
 import wandb
 from wandb.apis.public import Run
 
+from tlcrl.atomic import write_json
 from tlcrl.errors import UserError
-from tlcrl.runs.atomic import write_json
-from tlcrl.runs.folder import RunFolder
+from tlcrl.store.folder import RunFolder
 from tlcrl.tracking import account
 from tlcrl.tracking.contents import Contents, parts_of
 from tlcrl.tracking.upload import is_current

@@ -1,7 +1,5 @@
 """Brings one W&B run in line with one run folder."""
 
-from __future__ import annotations
-
 import json
 import re
 import time
@@ -14,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import wandb
 from filelock import FileLock
 
-from tlcrl.runs.atomic import replacing
-from tlcrl.runs.folder import SET_ASIDE, RunFolder
+from tlcrl.atomic import replacing
+from tlcrl.store.folder import SET_ASIDE, RunFolder
 from tlcrl.tracking import account
 from tlcrl.tracking.contents import AXES, PREFIX, Contents, history_row, lines_of
 from tlcrl.tracking.mirror import home

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from tlcrl.schema import Count, checked
+from tlcrl.config.schema import Count, checked
 from tlcrl.traffic.programs import GREEN, YELLOW
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.snapshot import Snapshot

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from tlcrl.config.schema import Count, checked
 from tlcrl.interface import MOVEMENT_FEATURES
-from tlcrl.schema import Count, checked
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.snapshot import Snapshot
 

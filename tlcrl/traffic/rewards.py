@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
-from tlcrl.schema import NonNegative, checked
+from tlcrl.config.schema import NonNegative, checked
 from tlcrl.traffic.snapshot import Snapshot
 
 _EMERGENCY = -4.5 + 1e-9  # m/s²; braking at exactly 4.5 counts, whatever the rounding

@@ -34,7 +34,7 @@ class Rules:
             for link, light in enumerate(old)
         )
         stages = [(cleared, self.ticks(program.clearance))] if cleared != old else []
-        yellow = "".join(map(_giving_way, cleared, new))
+        yellow = "".join(map(_giving_way, cleared, new, strict=False))
         if yellow != cleared or any(light in YELLOW for light in old):
             stages.append((yellow, self.ticks(program.yellow if self.yellow is None else self.yellow)))
         if stages or old not in program.greens:
@@ -75,7 +75,7 @@ class Lights:
     def take_over(self, now: int, shown: str) -> list[tuple[int, str]]:
         """Start from whatever the network's own program shows. Gives the ticks at which to show each state."""
         greens = self.signal.program.greens
-        nearest = max(self._every_green, key=lambda green: sum(map(_kept, shown, greens[green])))
+        nearest = max(self._every_green, key=lambda green: sum(map(_kept, shown, greens[green], strict=False)))
         green = greens.index(shown) if shown in greens else nearest
         self._red_since = dict.fromkeys(self._stopped_in[green], now)
         return self._begin(now, green, self._rules.between(self.signal, shown, greens[green]))

@@ -14,7 +14,7 @@ from tlcrl.traffic.tools import binary, missing_library, sumo_errors, tool_envir
 
 class Simulator:
     # libsumo holds one simulation per process and would silently replace it, so a second one goes through TraCI.
-    _in_process: ClassVar["weakref.WeakSet[Simulator]"] = weakref.WeakSet()
+    _in_process: ClassVar[weakref.WeakSet[Simulator]] = weakref.WeakSet()
 
     def __init__(self, backend: str, log: Path) -> None:
         self.api: Any = None

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tlcrl.schema import Count, NonNegative, Positive, Whole, checked
+from tlcrl.config.schema import Count, NonNegative, Positive, Whole, checked
 
 
 def one_or_many(value: object) -> object:

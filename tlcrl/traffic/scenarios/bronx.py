@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from tlcrl.schema import Positive, checked
+from tlcrl.config.schema import Positive, checked
 from tlcrl.traffic.cache import cached
 from tlcrl.traffic.scenarios import bronx_map
 from tlcrl.traffic.scenarios.base import Layout, Scenario

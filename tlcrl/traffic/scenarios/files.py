@@ -129,7 +129,7 @@ class InputFile(xml.sax.ContentHandler):
                 self.out_of_order.append(attrs.get("id", ""))
             self._latest_start = max(self._latest_start, first)
 
-    def family(self) -> Iterator["InputFile"]:
+    def family(self) -> Iterator[InputFile]:
         """This file, and all that it makes SUMO read."""
         yield self
         for file in self._references.values():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tlcrl.schema import Count, Positive, Share, checked
+from tlcrl.config.schema import Count, Positive, Share, checked
 from tlcrl.traffic.cache import cached
 from tlcrl.traffic.scenarios.base import Layout, Scenario
 from tlcrl.traffic.tools import run_tool

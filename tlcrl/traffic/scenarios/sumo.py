@@ -10,8 +10,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, model_validator
 
+from tlcrl.config.schema import NonNegative, Positive, checked
 from tlcrl.errors import UserError
-from tlcrl.schema import NonNegative, Positive, checked
 from tlcrl.traffic.scenarios.base import Layout, Scenario, one_or_many
 from tlcrl.traffic.scenarios.files import DISCARD, InputFile, readable, scanned, seconds
 from tlcrl.traffic.scenarios.sumocfg import Sumocfg, read_sumocfg

@@ -1,0 +1,1 @@
+"""Learners and rules. Nothing here imports SUMO."""

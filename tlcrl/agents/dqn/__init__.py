@@ -1,0 +1,1 @@
+"""Deep Q-learning with bootstrapped heads, priors and reused values."""

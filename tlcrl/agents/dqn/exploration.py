@@ -1,0 +1,80 @@
+"""Exploration rules: from every head's values to an action per signal."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from tlcrl.config.schema import Count, NonNegative, Positive, Share, checked
+
+
+@dataclass(slots=True)
+class Choice:
+    values: np.ndarray  # [n, heads, actions], with prior and source; -inf where illegal
+    legal: np.ndarray  # bool [n, actions]
+    head: int  # drawn for this episode
+    step: int  # environment steps so far
+    rng: np.random.Generator
+
+
+class Exploration(Protocol):
+    """May also have `report(step) -> dict`, whose numbers are logged with each training episode."""
+
+    def choose(self, choice: Choice) -> np.ndarray: ...
+
+
+def linear(start: float, end: float, steps: int, step: int) -> float:
+    return start + (end - start) * min(step / steps, 1)
+
+
+@checked
+class Greedy:
+    """Follows the episode's head, and explores only as far as the heads differ."""
+
+    def choose(self, choice: Choice) -> np.ndarray:
+        return choice.values[:, choice.head].argmax(axis=1)
+
+
+@checked
+class EpsilonGreedy(Greedy):
+    start: Share
+    end: Share
+    steps: Count
+
+    def choose(self, choice: Choice) -> np.ndarray:
+        actions, epsilon = super().choose(choice), linear(self.start, self.end, self.steps, choice.step)
+        for signal, draw in enumerate(choice.rng.random(len(actions)).tolist()):
+            if draw < epsilon:
+                legal = choice.legal[signal].nonzero()[0]
+                actions[signal] = legal[int(draw / epsilon * len(legal))]
+        return actions
+
+    def report(self, step: int) -> dict[str, float]:
+        return {"epsilon": linear(self.start, self.end, self.steps, step)}
+
+
+@checked
+class UpperConfidenceBound:
+    """The heads' mean plus `bonus` standard deviations (Chen et al., 2017)."""
+
+    bonus: NonNegative
+
+    def choose(self, choice: Choice) -> np.ndarray:
+        values = np.where(choice.legal[:, None], choice.values, 0)
+        return np.where(choice.legal, values.mean(axis=1) + self.bonus * values.std(axis=1), -np.inf).argmax(axis=1)
+
+
+@checked
+class Boltzmann:
+    """Draws from the softmax of the head's values, at a temperature that falls from `start` to `end`."""
+
+    start: Positive
+    end: Positive
+    steps: Count
+
+    def choose(self, choice: Choice) -> np.ndarray:
+        logits = choice.values[:, choice.head] / linear(self.start, self.end, self.steps, choice.step)
+        return (logits + choice.rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+    def report(self, step: int) -> dict[str, float]:
+        return {"temperature": linear(self.start, self.end, self.steps, step)}

@@ -1,0 +1,31 @@
+"""The `key=value` arguments of the commands that do not go through Hydra."""
+
+import dataclasses
+import typing
+from collections.abc import Sequence
+from typing import Any
+
+from tlcrl.config.settings import construct
+from tlcrl.errors import UserError
+
+
+def parse[T](schema: type[T], argv: Sequence[str]) -> T:
+    """Fill a `@checked` dataclass. Values stay as typed; a tuple field takes `[a,b]` or `a,b`."""
+    known = [field.name for field in dataclasses.fields(typing.cast(Any, schema))]
+    hints = typing.get_type_hints(schema)
+    values: dict[str, Any] = {}
+    for argument in argv:
+        key, is_pair, value = argument.partition("=")
+        if not is_pair or key not in known:
+            raise UserError(f"{argument}: expected key=value, with one of the keys {', '.join(known)}")
+        if any(typing.get_origin(hint) is tuple for hint in (hints[key], *typing.get_args(hints[key]))):
+            values[key] = [item.strip() for item in value.removeprefix("[").removesuffix("]").split(",") if item]
+        else:
+            values[key] = value
+    return construct("", schema, values)
+
+
+def parse_with_env[T](schema: type[T], argv: Sequence[str]) -> tuple[T, list[str]]:
+    """For commands that also take overrides of the scenario, which are handed back as typed."""
+    overrides = [argument for argument in argv if argument.startswith(("env=", "env."))]
+    return parse(schema, [argument for argument in argv if argument not in overrides]), overrides

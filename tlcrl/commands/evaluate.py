@@ -1,0 +1,88 @@
+"""Play trained policies on test traffic.
+
+tlcrl evaluate run=RUN [seeds=[2,3,4]] [policy=STEP] [sumo_output=DIR] [env.KEY=VALUE ...]
+tlcrl evaluate out=DIR ...       every finished run below DIR, for `tlcrl figures`
+
+seeds        SUMO seeds; those below 100 are used by neither training nor periodic evaluation
+policy       a step at which the run kept its policy (policy_every=N), in place of the final one
+sumo_output  keeps SUMO's tripinfo-<seed>.xml, signals-<seed>.xml and statistics-<seed>.xml
+env.*        other traffic or, for abstraction=movement, another network; env=NAME takes another preset
+--config-dir the folder with your own `_target_` modules, if the run used any
+
+Results are added to the run's tests.jsonl.
+"""
+
+import functools
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tlcrl.commands.arguments import parse_with_env
+from tlcrl.config.schema import Whole, checked
+from tlcrl.errors import UserError
+from tlcrl.machine import usable_cores
+from tlcrl.runs.evaluation import evaluate
+from tlcrl.store.folder import Row, find_runs
+
+_SHOWN = ("return", "delay", "delay_p95", "delay_max", "collisions", "teleports")
+
+
+@checked
+class Arguments:
+    run: Path | None = None
+    out: Path | None = None
+    seeds: Annotated[tuple[Annotated[Whole, Field(lt=2**31)], ...], Field(min_length=1)] = (2, 3, 4)
+    policy: Whole | None = None
+    sumo_output: Path | None = None
+
+
+def main(argv: list[str]) -> int:
+    arguments, overrides = parse_with_env(Arguments, argv)
+    if (arguments.run is None) == (arguments.out is None):
+        raise UserError("Name what to evaluate: either run=RUN_FOLDER, or out=DIR for all runs below it")
+    if arguments.run:
+        results: dict[Path, Row | str] = {arguments.run: _evaluate_one(arguments, overrides, arguments.run)}
+    else:
+        runs = [run.path for run in find_runs(arguments.out or Path())]
+        if not runs:
+            raise UserError(f"There are no runs below {arguments.out}. Train some with `tlcrl train`.")
+        with ProcessPoolExecutor(min(len(runs), usable_cores())) as pool:
+            results = dict(zip(runs, pool.map(functools.partial(_attempt, arguments, overrides), runs), strict=True))
+    _show(results)
+    return int(any(isinstance(result, str) for result in results.values()))
+
+
+def _evaluate_one(arguments: Arguments, overrides: Sequence[str], run: Path) -> Row:
+    output = arguments.sumo_output
+    if output and arguments.out:
+        output /= run.relative_to(arguments.out)
+    return evaluate(run, tuple(dict.fromkeys(arguments.seeds)), arguments.policy, overrides, output)
+
+
+def _attempt(arguments: Arguments, overrides: Sequence[str], run: Path) -> Row | str:
+    try:
+        return _evaluate_one(arguments, overrides, run)
+    except UserError as error:
+        return str(error)
+
+
+def _show(results: dict[Path, Row | str]) -> None:
+    rows = {run: row for run, row in results.items() if not isinstance(row, str)}
+    columns = [name for name in _SHOWN if any(name in row for row in rows.values())]
+    table = Table("run", "scenario", *columns, box=None)
+    for run, row in rows.items():
+        table.add_row(Text(run.name), Text(row["scenario"]), *(f"{row[c]:.2f}" if c in row else "" for c in columns))
+    console = Console(width=max(Console().width, 160), highlight=False, markup=False)
+    if rows:
+        console.print(table)
+    if seen := ", ".join(sorted({row["scenario"] for row in rows.values() if not row["held_out_demand"]})):
+        console.print(f"{seen}: the trips that training used, with other drivers. env.eval_route_files gives others.")
+    for run, result in results.items():
+        if isinstance(result, str):
+            console.print(f"{run.name} was not evaluated: {result}")

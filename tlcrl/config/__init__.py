@@ -1,0 +1,1 @@
+"""Checked settings, the identity of a run, and the stable names of built-in parts."""

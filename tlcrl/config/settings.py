@@ -1,0 +1,196 @@
+"""Turns a composed config into checked, typed settings. Nothing past this point knows of Hydra."""
+
+import copy
+import functools
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from tlcrl.agents.dqn.hyperparameters import Hyperparameters
+from tlcrl.config.schema import Count, Positive, Whole, checked
+from tlcrl.errors import UserError
+
+Config = dict[str, Any]
+COMPONENTS = ("env", "agent", "abstraction", "reward", "network", "exploration", "loss")
+_LEARNER_ONLY = ("heads", "prior", "source", "policy_every", "abstraction", "network", "exploration", "loss")
+_TRAFFIC_ONLY = ("abstraction", "reward")
+
+
+@checked
+class Evaluation:
+    every: Whole
+    episodes: Count
+
+
+@checked
+class Wandb:
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: str
+    entity: str | None
+
+
+@checked
+class Options:
+    """The top-level keys. The last four are absent for agents that do not learn."""
+
+    seed: Whole
+    traffic_seed: Whole
+    episodes: Whole | None
+    steps: Whole | None
+    eval: Evaluation
+    out: Path
+    device: Literal["auto", "cpu", "cuda"]
+    threads: Count
+    checkpoint_every: Positive
+    restart: bool
+    on_change: Literal["stop", "accept", "restart"]
+    study: str | None
+    wandb: Wandb
+    heads: Count = 1
+    prior: bool = False
+    source: Path | None = None
+    policy_every: Count | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One job. A component is None where the agent or the environment has no use for it."""
+
+    config: Config  # plain values, as kept in config.yaml; `resolve(config)` gives these settings again
+    ignored: tuple[str, ...]  # the keys and groups that were dropped
+    options: Options
+    env: Any
+    agent: Any
+    abstraction: Any = None
+    reward: Any = None
+    network: Any = None  # called with shape, actions and heads, it gives an nn.Module
+    exploration: Any = None
+    loss: Any = None
+
+    @property
+    def learns(self) -> bool:
+        return isinstance(self.agent, Hyperparameters)
+
+
+def resolve(composed: Mapping[str, Any]) -> Settings:
+    """Check a plain, interpolated config and build its components. One error lists every mistake."""
+    config = copy.deepcopy(dict(composed))
+    budget = config.pop("budget", {})
+    if config["episodes"] is None and config["steps"] is None:
+        config.update(budget)
+    ignored = tuple(_drop_ignored(config))
+
+    mistakes: list[str] = []
+
+    def attempt(make: Callable[..., Any], *args: Any, **keys: Any) -> Any:
+        try:
+            return make(*args, **keys)
+        except UserError as error:
+            mistakes.append(str(error))
+
+    top_level = {key: value for key, value in config.items() if key not in COMPONENTS}
+    options = attempt(construct, "", Options, top_level)
+    components = {group: attempt(build, group, config[group]) for group in COMPONENTS if group in config}
+    if config["episodes"] is None and config["steps"] is None:
+        mistakes.append("episodes, steps: set at least one")
+    if mistakes:
+        raise UserError("\n".join(mistakes))
+
+    # Jobs may start in another directory, and `heads=4.0` or `prior=yes` must not name a new run.
+    for key in top_level.keys() - {"eval", "wandb"}:
+        config[key] = _plain(getattr(options, key))
+    for group, component in components.items():
+        config[group].setdefault("name", config[group]["_target_"].rpartition(".")[2].lower())
+        if hasattr(component, "__pydantic_fields__"):
+            config[group].update({key: _plain(getattr(component, key)) for key in arguments(config[group])})
+    options = construct("", Options, {key: config[key] for key in top_level})
+    return Settings(config=config, ignored=ignored, options=options, **components)
+
+
+def build(group: str, block: Mapping[str, Any]) -> Any:
+    """Make the component that a config block describes."""
+    target = _target(group, block)
+    if group == "network":  # it also takes the shapes, which only the environment knows
+        return functools.partial(_build_network, target, arguments(block))
+    return construct(f"{group}.", target, arguments(block))
+
+
+def arguments(block: Mapping[str, Any]) -> Config:
+    return {key: value for key, value in block.items() if key not in ("name", "_target_")}
+
+
+def construct(prefix: str, target: Callable[..., Any], keys: Config) -> Any:
+    """Call `target`, and word its complaints in terms of config keys."""
+    try:
+        return target(**keys)
+    except ValidationError as error:
+        raise UserError("\n".join(_explain(prefix, detail) for detail in error.errors())) from None
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{prefix.rstrip('.')}: {error}") from error
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
+    """`{"env": {"box": 50}}` becomes `{"env.box": 50}`."""
+    flat: Config = {}
+    for key, value in config.items():
+        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value})
+    return flat
+
+
+def _build_network(target: Callable[..., Any], keys: Config, **shapes: Any) -> Any:
+    return construct("network.", target, keys | shapes)
+
+
+def _target(group: str, block: Mapping[str, Any]) -> Any:
+    if "_target_" not in block:
+        raise UserError(f"{group}: this config has no _target_, so it cannot be chosen by itself")
+    try:
+        return pkgutil.resolve_name(block["_target_"])
+    except (ImportError, AttributeError, ValueError) as error:
+        hint = ". If it is your own, name its folder with --config-dir" if isinstance(error, ImportError) else ""
+        raise UserError(f"{group}._target_={block['_target_']}: cannot be imported ({error}){hint}") from error
+
+
+def _drop_ignored(config: Config) -> Iterator[str]:
+    unused: list[str] = []
+    agent = _target("agent", config["agent"])
+    if agent is not Hyperparameters:
+        unused += _LEARNER_ONLY
+        accepted = inspect.signature(agent).parameters
+        for key in (field.name for field in fields(Hyperparameters)):
+            if key in config["agent"] and key not in accepted:
+                del config["agent"][key]
+                yield f"agent.{key}"
+    if not getattr(_target("env", config["env"]), "is_traffic", False):
+        unused += _TRAFFIC_ONLY
+    for key in unused:
+        if key in config:
+            del config[key]
+            yield key
+
+
+def _explain(prefix: str, detail: Mapping[str, Any]) -> str:
+    reason = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if not detail["loc"]:  # a check across keys, which names them itself
+        return reason
+    key = prefix + ".".join(map(str, detail["loc"]))
+    if detail["type"].startswith("missing"):
+        return f"{key}: must be set"
+    if detail["type"] == "unexpected_keyword_argument":
+        return f"{key}: no such key"
+    if detail["type"].startswith("bool"):
+        reason = "should be true or false"
+    return f"{key}={detail['input']}: {reason}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value.expanduser().resolve())
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return value
