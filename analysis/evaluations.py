@@ -16,7 +16,7 @@ from tlcrl.analysis.scores import full_label
 from tlcrl.analysis.spec import Spec
 from tlcrl.analysis.statistics import half_width
 from tlcrl.analysis.tables import Table, rounded, with_margin
-from tlcrl.store.folder import Row
+from tlcrl.store.rows import Row
 
 _BESIDE = ("delay_p95", "delay_max", "throughput", "collisions", "teleports")
 

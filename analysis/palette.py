@@ -45,7 +45,7 @@ class Palette:
         return {label: (chosen.get(label, colour), line) for label, (colour, line) in looks.items()}
 
     def save(self) -> None:
-        write_json(self._file, self._given, durable=False)
+        write_json(self._file, self._given)
 
 
 def _group(pool: Pool) -> str:

@@ -13,7 +13,8 @@ import pandas as pd
 
 from tlcrl.analysis.labels import name_apart
 from tlcrl.errors import UserError
-from tlcrl.store.folder import Row, RunFolder, find_runs, read_rows
+from tlcrl.store.folder import RunFolder, find_runs
+from tlcrl.store.rows import Row
 
 log = logging.getLogger(__name__)
 Trace = tuple[np.ndarray, np.ndarray]  # x and y of one run
@@ -133,4 +134,4 @@ def _read(folder: RunFolder, accept_changes: bool) -> Run:
         settings["source.step"] = None
     code = "" if accept_changes else digest(record["code"])
     rows = pd.DataFrame(folder.rows())
-    return Run(folder, record, folder.status(), folder.studies(), settings, code, rows, read_rows(folder.tests_file))
+    return Run(folder, record, folder.status(), folder.studies(), settings, code, rows, folder.tests())

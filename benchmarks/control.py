@@ -15,7 +15,8 @@ import pandas as pd
 
 from benchmarks.commands import tlcrl
 from benchmarks.maps import MAPS, on_map, sumocfg
-from tlcrl.store.folder import Row, RunFolder, find_runs, read_rows
+from tlcrl.store.folder import RunFolder, find_runs
+from tlcrl.store.rows import Row
 
 LEARNERS = {
     "movement_dqn": ("agent=movement_dqn",),
@@ -28,7 +29,7 @@ AGENTS = LEARNERS | BASELINES
 
 
 def tests_of(run: RunFolder) -> dict[str, Row]:
-    return {row["scenario"]: row for row in read_rows(run.tests_file)}
+    return {row["scenario"]: row for row in run.tests()}
 
 
 def measure(out: Path, name: str, agent: str, seed: int) -> None:

@@ -7,7 +7,7 @@ from tlcrl.composition import compose
 from tlcrl.puzzles import episode_limit, solved_at
 from tlcrl.runs.assembly import make_agent, make_environment
 from tlcrl.runs.loop import Loop
-from tlcrl.store.folder import Row
+from tlcrl.store.rows import Row
 
 AGENTS = ("agent=bdqn heads=20 prior=true", "agent=dqn")
 

@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.commands import tlcrl
-from tlcrl.store.folder import FORMAT, Row, RunFolder
+from tlcrl.store.folder import RunFolder
+from tlcrl.store.formats import FORMAT
+from tlcrl.store.rows import Row
 
 SCENARIO = {"env.name": "grid", "env.car_pr": 0.4, "env.box": 50, "reward.name": "van_der_pol", "eval.every": 5}
 LEARNER = {"agent.name": "dqn", "abstraction.name": "matrix", "heads": 1, "prior": False, "agent.lr": 5e-4}
@@ -33,7 +35,8 @@ def write_run(root: Path, settings: Mapping[str, Any], seed: int, rows: Sequence
     folder.path.mkdir(parents=True)
     usual = {"format": FORMAT, "id": folder.path.name, "group": group, "name": folder.path.name, "seed": seed}
     usual |= {"scenario": settings["env.name"], "settings": settings, "source": None, "held_out_demand": True}
-    usual |= {"code": {"tlcrl/runs/loop.py": "0"}, "accepted_changes": []}
+    usual |= {"code": {"tlcrl/runs/loop.py": "0"}, "accepted_changes": [], "studies": []}
+    usual |= {"learns": "heads" in settings, "deterministic": False}
     folder.record_file.write_text(json.dumps(usual | record))
     folder.metrics_file.write_text("".join(json.dumps(row) + "\n" for row in rows))
     last = {key: rows[-1][key] for key in ("episode", "env_step")}

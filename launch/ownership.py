@@ -1,38 +1,22 @@
 """Which process or SLURM job a run was handed to, and so what state it is really in."""
 
-import json
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from tlcrl.atomic import write_json
-from tlcrl.errors import UserError
+from tlcrl.errors import DamagedError, UserError
 from tlcrl.launch import scheduler
 from tlcrl.store.folder import RunFolder, find_runs
+from tlcrl.store.progress import Status, divergence
 
 # A run is named after its source's policy. Until that is trained, the run has a stand-in in this folder.
 WAITING = ".waiting"
 ACTIVE = ("queued", "running")
-_OWNER_FILE = "launch.json"
 Owner = dict[str, Any]
-
-
-def hand_over(folder: RunFolder, **owner: Any) -> None:
-    """Kept apart from status.json, which a job may be writing by the time its id is known."""
-    write_json(folder.path / _OWNER_FILE, owner, durable=False)
-
-
-def disown(folder: RunFolder) -> None:
-    (folder.path / _OWNER_FILE).unlink(missing_ok=True)
-
-
-def owner_of(folder: RunFolder) -> Owner:
-    file = folder.path / _OWNER_FILE
-    return json.loads(file.read_bytes()) if file.exists() else {}
 
 
 def this_process() -> Owner:
@@ -55,10 +39,12 @@ def process_of(owner: Owner) -> psutil.Process | None:
 @dataclass(frozen=True)
 class Run:
     folder: RunFolder
-    state: str  # queued, running, stopped, done, failed, or omitted for a target whose source ended too early
+    # queued, running, stopped, done, failed, damaged, or omitted for a target whose source ended too early
+    state: str
     note: str
-    status: dict[str, Any]
+    status: Status
     owner: Owner
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 class Census:
@@ -93,12 +79,28 @@ class Census:
         return list({run.folder: run for run in map(self.observe, folders)}.values())
 
     def observe(self, folder: RunFolder) -> Run:
-        status, owner = folder.status(), owner_of(folder)
+        try:
+            return self._observe(folder)
+        except DamagedError as fault:
+            return Run(folder, "damaged", str(fault), {}, {})
+
+    def _observe(self, folder: RunFolder) -> Run:
+        status = folder.status()
         if status.get("became"):
             return self.observe(RunFolder(folder.path.parents[1] / status["became"]))
         state, note = status["state"], status.get("error") or status.get("note") or ""
+        settings = folder.record()["settings"] if folder.exists() else {}
+        try:
+            owner = folder.owner()
+        except DamagedError as fault:
+            if state not in ("done", "failed"):
+                raise
+            owner, note = {}, note or str(fault)
+        if state == "done":
+            folder.check_sizes(status)
+            note = divergence(status, settings) or note
         if state in ("done", "failed", "omitted"):
-            return Run(folder, state, note, status, owner)
+            return Run(folder, state, note, status, owner, settings)
 
         if place := self._place(owner):
             slurm_state, reason = place
@@ -114,11 +116,11 @@ class Census:
             state, note = "stopped", "cancelled"
         elif "job_id" in owner:
             state, note = "failed", "its job left SLURM's queue: cancelled, out of time or memory, or its node failed"
-        elif state == "running":
+        elif state == "running" and owner:
             state, note = "failed", "it ended without a report: killed, or the disk is full"
         else:
             state = "stopped"
-        return Run(folder, state, note, status, owner)
+        return Run(folder, state, note, status, owner, settings)
 
     def _place(self, owner: Owner) -> tuple[str, str] | None:
         """The owner's state and reason for waiting, as SLURM words them, or None if it is gone."""

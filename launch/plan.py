@@ -1,25 +1,29 @@
 """Checks every job of a sweep before any starts, and works out what each needs."""
 
 import math
-import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
-from tlcrl.composition import Composer, no_such_key
+from tlcrl.composition import no_such_key
+from tlcrl.config.identity import Identity, idle_keys
 from tlcrl.config.overrides import bare
 from tlcrl.config.settings import COMPONENTS, Config, Settings, resolve
-from tlcrl.errors import UserError
+from tlcrl.errors import DamagedError, UserError
 from tlcrl.launch.estimate import effort
-from tlcrl.launch.ownership import ACTIVE, WAITING, Census, hand_over, this_process
+from tlcrl.launch.naming import swept_keys, words_for
+from tlcrl.launch.ownership import ACTIVE, WAITING, Census, this_process
 from tlcrl.launch.study import Point
 from tlcrl.launch.worker import source_policy
-from tlcrl.runs.identity import Identity, folder_of, identify, idle_keys
+from tlcrl.runs.identity import Catalogue, identify
 from tlcrl.runs.preflight import Footprint, check
 from tlcrl.runs.registration import decide, register
+from tlcrl.store import inputs
 from tlcrl.store.folder import RunBusyError, RunFolder
 
+Fill = Callable[[Mapping[str, Any]], tuple[Config, list[str]]]  # as Composer.fill
 _MOST_MISTAKES = 12
 
 
@@ -29,15 +33,17 @@ class Job:
     identity: Identity
     folder: RunFolder
     footprint: Footprint
-    verdict: str  # of `decide`; or wait, for its source; or busy, in another command's hands
+    verdict: str  # of `decide`; or wait, for its source; busy, in another command's hands; or damaged
     studies: set[str] = field(default_factory=set)
     source: Job | None = None
     source_step: int | None = None
     stand_in: RunFolder | None = None
+    words: Sequence[str] = ()  # for the name of a run that is still waiting
+    fault: str = ""
 
     @property
     def is_due(self) -> bool:
-        return self.verdict not in ("skip", "busy")
+        return self.verdict not in ("skip", "busy", "damaged")
 
     @property
     def effort(self) -> float:
@@ -45,24 +51,26 @@ class Job:
 
     def enqueue(self) -> None:
         """Leave in the folder all that a worker needs."""
+        if self.verdict == "damaged":
+            return
+        self.folder.create(afresh=self.verdict == "wait")
         if self.source and self.verdict == "wait":
-            shutil.rmtree(self.folder.path, ignore_errors=True)
-            self.folder.path.mkdir(parents=True)
             self.folder.write_config(self.settings.config)
+            inputs.keep(self.folder, self.settings.options.out, self.settings.env)
             source = {"waits_for": str(self.source.folder.path), "source_step": self.source_step}
-            self.folder.report(state="queued", effort=self.effort, **source)
+            self.folder.report(state="queued", effort=self.effort, words=self.words, **source)
         elif self.verdict != "busy":
             try:
                 with self.folder.locked():
-                    self.verdict = register(self.settings, self.identity)
+                    self.verdict = register(self.settings, self.identity, self.folder)
                     if self.is_due:
                         self.folder.report(effort=self.effort)
             except RunBusyError:
                 self.verdict = "busy"
             if self.stand_in:
-                shutil.rmtree(self.stand_in.path, ignore_errors=True)
+                self.stand_in.delete()
         if self.is_due:
-            hand_over(self.folder, **this_process())
+            self.folder.hand_over(**this_process())
         for study in self.studies:
             self.folder.enrol(study)
 
@@ -71,11 +79,16 @@ class Job:
 class Plan:
     jobs: list[Job]
     notes: list[str]
+    folders: dict[Point, RunFolder]
 
 
-def make_plan(composer: Composer, points: Sequence[Point], typed: Collection[str]) -> Plan:
-    """Changes nothing on disk. One error lists the mistakes in all jobs. `typed` are the command line's keys."""
-    planner = _Planner(composer, {bare(key) for key in typed})
+def make_plan(fill: Fill, points: Sequence[Point], typed: Collection[str], searched: Collection[str] = ()) -> Plan:
+    """Changes nothing on disk. One error lists the mistakes in all jobs.
+
+    `typed` are the command line's keys, and `searched` those that other batches of a search give other values.
+    """
+    swept = sorted({*swept_keys(point.values for point in points), *map(bare, searched)})
+    planner = _Planner(fill, {bare(key) for key in typed}, swept)
     mistakes: list[str] = []
     for point in points:
         try:
@@ -85,45 +98,63 @@ def make_plan(composer: Composer, points: Sequence[Point], typed: Collection[str
     if mistakes := list(dict.fromkeys([*planner.unknown_keys(), *mistakes])):
         more = [f"... and {len(mistakes) - _MOST_MISTAKES} more"] * (len(mistakes) > _MOST_MISTAKES)
         raise UserError("\n".join(mistakes[:_MOST_MISTAKES] + more))
+    planner.drop_repeated_rules()
     # The costliest go first, so that no core is left with a long job at the end.
     jobs = sorted(planner.jobs.values(), key=lambda job: (job.verdict == "wait", -job.effort))
-    return Plan(jobs, list(planner.notes()))
+    return Plan(jobs, list(planner.notes()), planner.folders)
 
 
 class _Planner:
-    def __init__(self, composer: Composer, typed: set[str]) -> None:
+    def __init__(self, fill: Fill, typed: set[str], swept: Sequence[str]) -> None:
         self.jobs: dict[RunFolder, Job] = {}
-        self._composer, self._typed, self._census = composer, typed, Census()
-        self._folders: dict[Point, RunFolder] = {}
+        self._fill, self._typed, self._swept = fill, typed, swept
+        self._census, self._catalogue = Census(), cache(Catalogue)
+        self.folders: dict[Point, RunFolder] = {}
         self._footprints: dict[str, Footprint] = {}
         self._absent: dict[str, Config] = {}
         self._present: set[str] = set()
         self._ignored: dict[str, set[str]] = defaultdict(set)
         self._conflicts: dict[str, UserError] = {}
-        self._duplicates = self._omitted = 0
+        self._duplicates = self._omitted = self._repeats = 0
 
     def add(self, point: Point) -> None:
-        config, absent = self._composer.fill(point.values)
+        config, absent = self._fill(point.values)
         self._absent |= dict.fromkeys(absent, config)
         self._present |= point.values.keys() - absent
         settings = resolve(config)
         self._note_ignored(settings, point.values, absent)
         if point.source is None:
             job = self._job(settings)
-        elif point.source not in self._folders:
+        elif point.source not in self.folders:
             return  # its source's mistake is reported
-        elif target := self._target(settings, self.jobs[self._folders[point.source]], point.source_policy):
+        elif target := self._target(settings, self.jobs[self.folders[point.source]], point.source_policy):
             job = target
         else:
             self._omitted += 1
             return
 
-        self._folders[point] = job.folder
+        self.folders[point] = job.folder
         job.studies = {settings.options.study} if settings.options.study else set()
         if twin := self.jobs.get(job.folder):
             self._duplicates += 1
             job.studies = twin.studies = job.studies | twin.studies
         self.jobs[job.folder] = max(twin or job, job, key=_budget)
+
+    def drop_repeated_rules(self) -> None:
+        """All seeds meet the same traffic, so a rule that draws no random numbers does the same under each."""
+        groups: dict[str, list[Job]] = defaultdict(list)
+        for job in self.jobs.values():
+            if getattr(job.settings.agent, "deterministic", False):
+                groups[job.identity.group].append(job)
+        stands_for: dict[RunFolder, RunFolder] = {}
+        for alike in groups.values():
+            kept, *others = sorted(alike, key=lambda job: (job.verdict == "new", [-limit for limit in _budget(job)]))
+            for job in others:
+                if job.verdict == "new":
+                    kept.studies |= self.jobs.pop(job.folder).studies
+                    stands_for[job.folder] = kept.folder
+        self.folders = {point: stands_for.get(folder, folder) for point, folder in self.folders.items()}
+        self._repeats = len(stands_for)
 
     def unknown_keys(self) -> Iterable[str]:
         """Keys that no job has. A study's own do not count if the command line chose other components."""
@@ -137,16 +168,21 @@ class _Planner:
             yield f"{who} ignores {', '.join(sorted(keys))}."
         if self._duplicates:
             yield f"Combinations dropped as duplicates of others: {self._duplicates}."
+        if self._repeats:
+            yield f"Seeds dropped because their rule does the same under every seed: {self._repeats}."
         if self._omitted:
             yield f"Targets left out because their source ends before the policy that they reuse: {self._omitted}."
 
     def _job(self, settings: Settings) -> Job:
         footprint, identity = self._footprint(settings), identify(settings)
-        folder = folder_of(settings, identity)
+        identity = identity.named_with(words_for(identity, settings.config, self._swept))
+        folder = self._catalogue(settings.options.out).folder_of(identity)
         try:
-            verdict = "busy" if self._is_busy(folder) else decide(settings, identity)
+            verdict = "busy" if self._is_busy(folder) else decide(settings, folder)
+        except DamagedError as fault:
+            return Job(settings, identity, folder, footprint, "damaged", fault=str(fault))
         except UserError as error:  # a change of code concerns most runs alike, so the first speaks for all
-            raise self._conflicts.setdefault(str(error).replace(identity.name, ""), error) from None
+            raise self._conflicts.setdefault(str(error).replace(folder.path.name, ""), error) from None
         return Job(settings, identity, folder, footprint, verdict)
 
     def _target(self, settings: Settings, source: Job, policy: int | None) -> Job | None:
@@ -164,7 +200,8 @@ class _Planner:
         if self._is_busy(stand_in):
             return Job(settings, identity, stand_in, footprint, "busy")
         if source.verdict != "skip":
-            return Job(settings, identity, stand_in, footprint, "wait", source=source, source_step=step)
+            words = words_for(identity, settings.config, self._swept)
+            return Job(settings, identity, stand_in, footprint, "wait", source=source, source_step=step, words=words)
         if not (file := source_policy(source.folder, step)):
             return None
         job = self._job(resolve(settings.config | {"source": str(file)}))
@@ -178,7 +215,7 @@ class _Planner:
         return self._footprints[key]
 
     def _is_busy(self, folder: RunFolder) -> bool:
-        if not folder.status_file.exists():
+        if not folder.path.exists():
             return False
         run = self._census.observe(folder)
         if "job_id" in run.owner and self._census.slurm_error:  # as when the folder was copied off the cluster

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -15,7 +16,7 @@ import psutil
 from tlcrl.config.schema import Count, checked
 from tlcrl.errors import UserError
 from tlcrl.launch import report
-from tlcrl.launch.ownership import Census, disown, hand_over, owner_of, this_process
+from tlcrl.launch.ownership import ACTIVE, Census, this_process
 from tlcrl.launch.plan import Job
 from tlcrl.launch.progress import Progress
 from tlcrl.launch.stopping import Stop
@@ -28,6 +29,9 @@ from tlcrl.store.folder import RunFolder
 @checked
 class Pool:
     n_jobs: Count | None
+
+    def prepare(self, out: Path) -> None:
+        pass
 
     def check(self, jobs: Sequence[Job]) -> None:
         if any(job.settings.learns and job.settings.options.device == "cuda" for job in jobs):
@@ -48,11 +52,11 @@ class Pool:
         slots = self.n_jobs or max(1, int(min(by_cores, by_memory)))
         with Stop() as stop, Progress(folders) as progress:
             for folder in folders:
-                hand_over(folder, **owner, log=str(folder.path / "log.txt"))
+                folder.hand_over(**owner, log=str(folder.log_file))
             if folders:
                 progress.say(f"Training {min(slots, len(folders))} at a time on this machine.")
             for unstarted in drain(folders, slots, stop, progress.tick):
-                disown(unstarted)
+                unstarted.disown()
         return stop.signal
 
 
@@ -71,7 +75,7 @@ class InProcess(Pool):
 
             try:
                 work(job.folder, should_stop)
-            except (UserError, OSError) as error:
+            except UserError as error:
                 print(f"error: {error}", file=sys.stderr)
         return stop.signal
 
@@ -85,11 +89,13 @@ def drain(
     """
     pending = {folder: source_of(folder) for folder in folders}
     running: dict[BaseProcess, RunFolder] = {}
+    elsewhere = _OthersSources({source for source in pending.values() if source and source not in pending})
     gc.freeze()  # or each job's collections would copy the pages that it shares with us
     try:
         while running or (pending and not stop.signal):
             while len(running) < slots and not stop.signal:
-                ready = (f for f, source in pending.items() if source not in pending and source not in running.values())
+                unfinished = {*pending, *running.values(), *elsewhere.active()}
+                ready = (folder for folder, source in pending.items() if source not in unfinished)
                 if not (folder := next(ready, None)):
                     break
                 del pending[folder]
@@ -99,8 +105,7 @@ def drain(
             if stop.signal:
                 for alive in running:
                     alive.terminate()
-            if running:
-                wait([alive.sentinel for alive in running], timeout=0.25)
+            wait([alive.sentinel for alive in running], timeout=0.25 * bool(running or pending))
             for ended in [alive for alive in running if alive.exitcode is not None]:
                 folder = running.pop(ended)
                 if ended.exitcode:
@@ -112,8 +117,23 @@ def drain(
     return list(pending)
 
 
+class _OthersSources:
+    """Sources that another command, or another job, may still be training."""
+
+    def __init__(self, folders: set[RunFolder]) -> None:
+        self._folders, self._due = folders, 0.0
+
+    def active(self) -> set[RunFolder]:
+        if self._folders and time.monotonic() > self._due:
+            census = Census()
+            runs = [run for run in map(census.observe, self._folders) if run.state in ACTIVE]
+            self._folders = {run.folder for run in runs}
+            self._due = time.monotonic() + (30 if any("job_id" in run.owner for run in runs) else 1)
+        return self._folders
+
+
 def _job(folder: RunFolder, stop: Stop, parent: int) -> None:
-    owner = owner_of(folder)
+    owner = folder.owner()
     if "pid" in owner:  # under SLURM, all output goes to the job's log
         with Path(owner["log"]).open("ab") as log:
             for stream in (1, 2):

@@ -8,7 +8,7 @@ from tlcrl.launch.ownership import Run
 from tlcrl.store.folder import RunFolder
 
 _MOST_DISTINCTIONS = 4
-_STATES = ("done", "running", "queued", "stopped", "failed", "omitted")
+_STATES = ("done", "running", "queued", "stopped", "failed", "damaged", "omitted")
 
 
 def duration(seconds: float) -> str:
@@ -50,7 +50,8 @@ def result(run: Run) -> str:
 
 
 def outcome(run: Run) -> str:
-    return " ".join(run.note.split()) or result(run)
+    note = " ".join(run.note.split())
+    return "; ".join(filter(None, [result(run), note])) if run.state == "done" else note or result(run)
 
 
 def timing(run: Run) -> str:
@@ -76,7 +77,7 @@ def seconds_left(runs: Sequence[Run]) -> float | None:
 def table(runs: Sequence[Run], *, all_logs: bool = False) -> str:
     """Plain text, so that nothing is cut or wrapped in a narrow terminal or a log."""
     rows = [("run", "with", "state", "progress", "time", "job", "result")]
-    distinctions = _distinctions([run.folder for run in runs])
+    distinctions = _distinctions(runs)
     for run in runs:
         log = run.owner.get("log") if all_logs or run.state == "failed" else None
         last = "  ".join(filter(None, [outcome(run), log and f"log: {log}"]))
@@ -99,11 +100,12 @@ def kind(folder: RunFolder) -> str:
     return folder.path.name.rpartition("-seed")[0]
 
 
-def _distinctions(folders: Sequence[RunFolder]) -> dict[RunFolder, str]:
-    """The settings that tell apart runs whose names do not, such as those of a sweep over the learning rate."""
+def _distinctions(runs: Sequence[Run]) -> dict[RunFolder, str]:
+    """The settings that tell apart runs whose names do not, as they come from different commands."""
     kinds: dict[str, dict[RunFolder, dict[str, Any]]] = defaultdict(dict)
-    for folder in filter(RunFolder.exists, folders):
-        kinds[kind(folder)][folder] = folder.record()["settings"]
+    for run in runs:
+        if run.settings:
+            kinds[kind(run.folder)][run.folder] = run.settings
     words = {}
     for alike in kinds.values():
         first, *others = alike.values()

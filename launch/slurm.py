@@ -20,7 +20,7 @@ from tlcrl.config.schema import Count, Positive, Whole, checked
 from tlcrl.config.settings import construct
 from tlcrl.errors import UserError
 from tlcrl.launch import report, scheduler
-from tlcrl.launch.ownership import ACTIVE, Census, Run, hand_over, owner_of
+from tlcrl.launch.ownership import ACTIVE, Census, Run
 from tlcrl.launch.plan import Job
 from tlcrl.launch.pool import drain
 from tlcrl.launch.progress import Progress
@@ -30,6 +30,13 @@ from tlcrl.store.folder import RunFolder
 
 _MEMORY_MARGIN = 1.25
 _PATIENCE = 600  # seconds without an answer from SLURM, after which the submitter detaches
+_CACHES = {
+    "TLCRL_CACHE": "tlcrl",
+    "XDG_CACHE_HOME": "",
+    "WANDB_DATA_DIR": "wandb",
+    "TRITON_HOME": "",
+    "CUDA_CACHE_PATH": "cuda",
+}
 _PASSED_ON = (
     "name", "partition", "account", "qos", "constraint", "exclude", "gres", "gpus_per_node", "timeout_min",
     "array_parallelism", "setup",
@@ -57,6 +64,7 @@ class Request:
     pack: Count
     detach: bool
     container: Path | None
+    cache: Path | None
     setup: list[str]
     additional_parameters: dict[str, Any]
 
@@ -85,9 +93,15 @@ class SlurmArrays(SlurmLauncher):
                 stop.previous_handlers[signal.SIGUSR2](stop.signal, None)
             sys.exit(128 + stop.signal)  # an exception would report a failure, though SLURM may be requeueing
 
+    def prepare(self, out: Path) -> None:
+        """Planning fills the caches too, and the jobs inherit these variables."""
+        if self.request.cache:
+            for variable, name in _CACHES.items():
+                os.environ.setdefault(variable, str(out / self.request.cache.expanduser() / name))
+
     def check(self, jobs: Sequence[Job]) -> None:
-        if not scheduler.controller_answers():
-            raise UserError("hydra/launcher: no SLURM controller answers `scontrol ping`. Use hydra/launcher=local.")
+        if not scheduler.is_configured():
+            raise UserError("hydra/launcher: no SLURM controller is configured here. Use hydra/launcher=local.")
         if set("%\\\n") & set(str(out := jobs[0].settings.options.out)):
             raise UserError(f"out={out}: SLURM cannot write logs to a path with % or \\ in it")
         if self.request.container and not self.request.container.expanduser().exists():
@@ -96,7 +110,7 @@ class SlurmArrays(SlurmLauncher):
     def launch(self, jobs: Sequence[Job]) -> int | None:
         if due := [job for job in jobs if job.is_due]:
             self._submit(due)
-        folders = [job.folder for job in jobs if job.verdict != "skip"]
+        folders = [job.folder for job in jobs if job.is_due or job.verdict == "busy"]
         if not folders or (not self.request.detach and _watch(folders)):
             return None
         out = shlex.quote(str(jobs[0].settings.options.out))
@@ -108,16 +122,17 @@ class SlurmArrays(SlurmLauncher):
         (out / ".slurm").mkdir(exist_ok=True)
         home = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=out / ".slurm"))
         home.chmod(home.parent.stat().st_mode)
-        take_snapshot(home / "code", out)
+        take_snapshot(home / "code", out, {job.identity.group: job.settings for job in jobs}.values())
         executor = submitit.AutoExecutor(
             home / "logs",
-            cluster=self._EXECUTOR,
+            cluster="slurm",
             slurm_max_num_timeout=self.params["max_num_timeout"],
             slurm_python=self._python(home / "code"),
         )
+        census = Census()
         # Each array waits for the one before: that puts targets after sources, and keeps to array_parallelism.
-        sources = [owner_of(job.source.folder) for job in jobs if job.source and not job.source.is_due]
-        after = {owner["job_id"].partition("_")[0] for owner in filter(Census().job, sources)}
+        sources = [census.observe(job.source.folder).owner for job in jobs if job.source and not job.source.is_due]
+        after = {owner["job_id"].partition("_")[0] for owner in filter(census.job, sources)}
         for packs in self._arrays(jobs):
             slots, parameters = self._resources([job for pack in packs for job in pack])
             parameters["dependency"] = f"afterany:{':'.join(sorted(after))}" if after else None
@@ -132,7 +147,7 @@ class SlurmArrays(SlurmLauncher):
                 ) from None
             for pack, slurm_job in zip(packs, submitted, strict=True):
                 for job in pack:
-                    hand_over(job.folder, job_id=slurm_job.job_id, uid=os.getuid(), log=str(slurm_job.paths.stdout))
+                    job.folder.hand_over(job_id=slurm_job.job_id, uid=os.getuid(), log=str(slurm_job.paths.stdout))
             after = {array_id := submitted[0].job_id.partition("_")[0]}
             print(
                 f"Submitted {report.plural(sum(map(len, packs)), 'run')} as {array_id}: "

@@ -27,6 +27,8 @@ _VERDICTS = {
     "resume": "resumed",
     "retry": "retried after failing",
     "extend": "extended to a larger budget",
+    "mend": "mended from their checkpoints",
+    "damaged": "damaged",
     "restart": "set aside and restarted",
     "skip": "skipped as finished",
     "busy": "already queued or running",
@@ -50,7 +52,7 @@ def sweep(composer: Composer, overrides: Sequence[str], *, single: bool = False)
     if not single:
         keys = _launcher_keys(composer, typed, for_hydra)
         launcher = construct("hydra.launcher.", pkgutil.resolve_name(keys.pop("_target_")), keys)
-    plan = make_plan(composer, points, typed)
+    plan = make_plan(composer.fill, points, typed)
     if due := [job for job in plan.jobs if job.is_due]:
         launcher.check(due)
     for line in (*plan.notes, _summary(plan.jobs)):
@@ -114,7 +116,7 @@ def _launcher_keys(composer: Composer, typed: dict[str, Axis], for_hydra: dict[s
     choices = {"experiment": experiments[0]} if isinstance(experiments, list) and experiments[0] else {}
     name = for_hydra.get("hydra/launcher") or composer.master(choices).hydra.runtime.choices["hydra/launcher"]
     if name == "auto":
-        name = os.environ.get("TLCRL_LAUNCHER") or ("slurm" if scheduler.controller_answers() else "local")
+        name = os.environ.get("TLCRL_LAUNCHER") or ("slurm" if scheduler.is_configured() else "local")
     keys = _hydra_keys(composer, choices | {"hydra/launcher": name}, for_hydra, "launcher")
     return plain(OmegaConf.create({"hydra": {"launcher": keys}}).hydra.launcher)
 

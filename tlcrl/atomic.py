@@ -1,4 +1,4 @@
-"""Files that are either whole or absent."""
+"""Files that are either whole or absent, even after a power cut."""
 
 import json
 import os
@@ -8,22 +8,37 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from tlcrl.errors import UserError
+
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """Write a draft that takes the place of `path` once it is complete. `durable` also outlasts a power cut."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+def writing(path: Path) -> Iterator[None]:
+    """A full disk raises an error without a file name, which this adds."""
     try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            if durable:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write to {path}: {error.strerror}") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a draft that takes the place of `path` once it is complete."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    with writing(path):
+        try:
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: Any, *, durable: bool = True) -> None:
-    with replacing(path, durable=durable) as file:
-        file.write(json.dumps(content, indent=1, ensure_ascii=False).encode())
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False).encode())

@@ -12,6 +12,7 @@ env:
   net_file: null
   route_files: null
   additional_files: null
+  extra_files: null # additional files that are loaded after the scenario's own
   eval_route_files: null # other demand for evaluation; null evaluates on the training trips
   begin: null # seconds or h:m:s; null takes the sumocfg's
   end: null

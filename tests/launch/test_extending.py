@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tlcrl.store.folder import find_runs, read_rows
+from tlcrl.store.folder import find_runs
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
 BLOCKS = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)
@@ -44,7 +44,7 @@ def test_a_learner_of_the_users_own_parts_trains_and_is_played_again(tlcrl, out,
     mistyped = subprocess.run([*evaluate, "--config-dir", f"{mine}x"], capture_output=True, text=True, check=False)
     assert "no such folder" in mistyped.stderr
     subprocess.run([*evaluate, "--config-dir", mine], check=True)
-    assert read_rows(run.tests_file)[0]["reward_co2"] < 0
+    assert run.tests()[0]["reward_co2"] < 0
 
 
 def test_a_controller_of_the_users_own_runs_beside_a_baseline(tlcrl, out, mine):

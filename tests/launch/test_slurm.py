@@ -11,7 +11,6 @@ import pytest
 from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
 from tlcrl.composition import compose
 from tlcrl.launch import private_slurm
-from tlcrl.launch.ownership import owner_of
 from tlcrl.launch.scheduler import ask
 from tlcrl.runs.preflight import check
 from tlcrl.store.folder import find_runs
@@ -91,7 +90,7 @@ def test_cancel_stops_running_and_waiting_jobs_and_the_submitter_returns(tlcrl, 
     with start(*command, f"out={out}") as submitter:
         wait_until(own.reached)
         running = find_runs(out)[0]
-        assert f"  {owner_of(running)['job_id']}  " in tlcrl("status").text
+        assert f"  {running.owner()['job_id']}  " in tlcrl("status").text
         assert "2 stopped" in tlcrl("cancel").text
         assert "2 stopped" in submitter.communicate(timeout=60)[0]
     assert submitter.returncode == 1

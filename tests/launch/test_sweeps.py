@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
-from tlcrl.launch.ownership import Run, hand_over
+from tlcrl.launch.ownership import Run
 from tlcrl.launch.report import seconds_left
 from tlcrl.store.folder import find_runs
 
@@ -88,7 +88,7 @@ def test_a_failed_or_killed_job_stops_no_other_and_is_retried(tlcrl, out, own):
     assert states(out) == ["done", "failed", "failed"]
     for text in (done.text, tlcrl("status").text):
         assert "killed by SIGKILL" in text
-        assert re.search("reward.fate=raise +failed .*the reward broke", text)
+        assert re.search("fate_raise-seed0-.* failed .*the reward broke", text)
         assert "log.txt" in text
     own.gate.unlink()
     done = tlcrl(*command)
@@ -153,7 +153,7 @@ def test_a_run_that_was_copied_off_the_cluster_goes_on_here(tlcrl, out):
     tlcrl("train", *BASELINE, "episodes=1")
     (run,) = find_runs(out)
     run.report(state="running")
-    hand_over(run, job_id="7_0", uid=0)
+    run.hand_over(job_id="7_0", uid=0)
     assert "SLURM could not be asked" in tlcrl("status").text
     done = tlcrl("train", *BASELINE, "episodes=2")
     assert (done.code, len(run.rows())) == (0, 2)

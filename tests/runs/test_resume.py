@@ -108,11 +108,10 @@ def test_with_no_good_checkpoint_the_run_fails_clearly_and_keeps_its_rows(tmp_pa
     assert run.status()["state"] == "failed"
 
 
-def test_rows_lost_from_under_a_checkpoint_are_noticed(tmp_path):
-    run = train(tmp_path, *SMALL, stop_after=120)
+def test_rows_lost_from_under_a_checkpoint_come_back_from_it(tmp_path):
+    run = train(tmp_path / "harmed", *SMALL, stop_after=120)
     run.metrics_file.write_bytes(run.metrics_file.read_bytes().partition(b"\n")[2])
-    with pytest.raises(UserError, match="no longer has the rows"):
-        train(tmp_path, *SMALL)
+    assert_same_run(train(tmp_path / "harmed", *SMALL), train(tmp_path / "whole", *SMALL))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -123,7 +122,7 @@ def test_a_full_disk_is_a_clear_error_and_the_run_goes_on_afterwards(tmp_path):
         tmp_path / "full", *keys, before=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
     ).join()
     assert run.status()["state"] == "failed"
-    assert run.status()["error"] == f"Cannot write to {run.path}: File too large"
+    assert run.status()["error"] == f"Cannot write to {run.checkpoint_files[0]}: File too large"
     assert_same_run(train(tmp_path / "full", *keys), train(tmp_path / "whole", *keys))
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from tests.runs.jobs import LEARNER, QUICK, train
 from tlcrl.cli import main
-from tlcrl.store.folder import read_rows
 
 MANUAL = Path(__file__).parents[2] / "docs" / "evaluation.md"
 
@@ -29,7 +28,7 @@ def test_evaluate_repeats_the_last_evaluation_and_keeps_sumos_files(tmp_path):
     for row, policy in ((run.rows()[-1], []), (run.rows()[0], ["policy=0"])):
         (seed,), output = row["traffic_seeds"], tmp_path / "a: b, c"
         assert main(["evaluate", f"run={run.path}", f"seeds=[{seed}]", f"sumo_output={output}", *policy]) == 0
-        test = read_rows(run.tests_file)[-1]
+        test = run.tests()[-1]
         assert (test["return"], test["delay"]) == (row["return"], pytest.approx(delay(output / f"tripinfo-{seed}.xml")))
         assert {file.name for file in output.glob(f"*-{seed}.xml")} >= {f"signals-{seed}.xml", f"statistics-{seed}.xml"}
 
@@ -38,14 +37,14 @@ def test_evaluating_a_sweep_goes_on_past_an_unfinished_run(tmp_path, capsys):
     done = train(tmp_path, *QUICK, "agent=constant", "episodes=1")
     unfinished = train(tmp_path, *QUICK, *LEARNER, stop_after=3)
     assert main(["evaluate", f"out={tmp_path}"]) == 1
-    assert read_rows(done.tests_file)[0]["traffic_seeds"] == [2, 3, 4]
+    assert done.tests()[0]["traffic_seeds"] == [2, 3, 4]
     assert f"{unfinished.path.name} was not evaluated" in capsys.readouterr().out
 
 
 def test_a_movement_policy_plays_on_another_network(city_run, scenarios):
     other = (f"env.sumocfg={scenarios}/ingolstadt7/ingolstadt7.sumocfg", "env.max_steps=40")
     assert main(["evaluate", f"run={city_run.path}", "seeds=2", *other]) == 0
-    test = read_rows(city_run.tests_file)[-1]
+    test = city_run.tests()[-1]
     assert (test["scenario"], test["held_out_demand"]) == ("ingolstadt7", True)
     assert test["throughput"] > 0
 
@@ -65,4 +64,4 @@ def test_the_manuals_traci_loop_plays_as_evaluate_does(city_run, scenarios, tmp_
     script = script.replace('"city.sumocfg"', repr([f"{scenarios}/ingolstadt1/ingolstadt1.sumocfg", *options])[1:-1])
     monkeypatch.chdir(tmp_path)
     exec(script.replace("runs/RUN", str(city_run.path)).replace("3600", "600"), {})
-    assert delay(tmp_path / "trips.xml") == pytest.approx(read_rows(city_run.tests_file)[-1]["delay"])
+    assert delay(tmp_path / "trips.xml") == pytest.approx(city_run.tests()[-1]["delay"])

@@ -256,7 +256,36 @@ def test_routes_for_another_network_are_refused(net):
         settings_of(towns.configure(net, trips)).env.layout()
 
 
-def test_the_trips_that_sumo_ignores_in_an_unsorted_file_are_reported(net, caplog):
-    trips = "".join(f'<trip id="t{second}" depart="{second}" from="nC" to="Cs"/>' for second in (0, 50, 20, 30, 60))
-    assert play(towns.configure(net, trips))["vehicles"] == 3
-    assert "ignores 2 of its entries, first 't20'" in caplog.text
+@pytest.mark.parametrize("extra", ["", ' line="7"'], ids=["cars", "buses"])
+def test_an_unsorted_file_plays_as_the_sorted_one(net, extra):
+    def trips(*seconds):
+        return "".join(f'<trip id="t{time}" depart="{time}" from="nC" to="Cs"{extra}/>' for time in seconds)
+
+    unsorted = play(towns.configure(net, trips(0, 350, 20, 30, 360)))
+    assert unsorted["vehicles"] == unsorted["throughput"] == 5
+    assert unsorted == play(towns.configure(net, trips(0, 20, 30, 350, 360)))
+
+
+def test_extra_files_keep_the_scenarios_signal_plan_and_replacing_it_unawares_is_refused(net):
+    plan = towns.program("city", ("GGgrrrGGgrrr", 9), ("yyyrrryyyrrr", 3), ("rrrGGgrrrGGg", 9), ("rrryyyrrryyy", 3))
+    sumocfg = towns.configure(net, additional=plan)
+    other = towns.write(net.with_name("van.add.xml"), "additional", '<vType id="van"/>')
+    with contextlib.closing(make_environment(settings_of(sumocfg, "agent=plan", f"env.extra_files={other}"))) as env:
+        env.reset(2)
+        assert env.api.trafficlight.getProgram("C") == "city"
+        assert "van" in env.api.vehicletype.getIDList()
+    with pytest.raises(UserError, match=r"town\.add\.xml.*'city'.*env\.extra_files"):
+        settings_of(sumocfg, f"env.additional_files={other}").env.layout()
+    own = towns.write(other, "additional", plan.replace("city", "mine"))
+    assert settings_of(sumocfg, f"env.additional_files={own}").env.layout().additional == (own,)
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["ignore-accidents", "intermodal-collision.action", "intermodal-collision.stoptime", "ignore-junction-blocker"],
+)
+def test_no_option_that_hides_a_collision_or_a_jam_reaches_sumo(net, option):
+    sumocfg = towns.configure(net, options=f'<{option} value="1"/><tls.yellow.min-decel value="2"/>')
+    options = settings_of(sumocfg).env.layout().options
+    assert f"--{option}" not in options
+    assert "--tls.yellow.min-decel" in options

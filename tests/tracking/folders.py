@@ -18,7 +18,7 @@ def new_run(out, *overrides, **top_level):
     settings = resolve(_config(*overrides) | {"out": str(out)} | top_level)
     folder = folder_of(settings, identify(settings))
     folder.path.mkdir(parents=True, exist_ok=True)
-    register(settings, identify(settings))
+    register(settings, identify(settings), folder)
     return folder
 
 

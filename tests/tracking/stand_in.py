@@ -45,6 +45,7 @@ class StandIn(ThreadingHTTPServer):
         self.answering = threading.Event()  # while clear, requests hang
         self.answering.set()
         self.keeps_rows = True
+        self.is_throttled = lambda operation, variables: False
         self.deleted = set()  # W&B never gives out a run id again
 
     def handle_error(self, request, client_address):
@@ -115,6 +116,8 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(body)
         if self.path == "/graphql":
             operation = re.search(r"(?:query|mutation)\s+(\w+)", request["query"])[1]
+            if self.server.is_throttled(operation, request.get("variables") or {}):
+                return self._reply({"errors": [{"message": "rate limit exceeded"}]}, 429)
             if data := self.server.graphql(operation, request.get("variables") or {}):
                 return self._reply({"data": data})
             return self._reply({"errors": [{"message": "run was previously created and deleted"}]}, 410)

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -11,7 +12,8 @@ import pytest
 from tests.tracking.folders import new_run, options, row, write
 from tests.tracking.stand_in import KEY
 from tlcrl.commands import sync
-from tlcrl.tracking import mirror
+from tlcrl.store import archive
+from tlcrl.tracking import login, mirror
 from tlcrl.tracking.mirror import mirrored
 from tlcrl.tracking.pull import pull
 
@@ -62,7 +64,7 @@ def offline_runs(folder):
 def test_a_resumed_and_extended_job_continues_its_run_without_doubling_rows(server, folder, tmp_path, caplog):
     with mirrored(folder, options("auto")):
         write(folder, [row(1), row(2), row(3), row(3, "eval")])
-    folder.checkpoint_files[0].touch()
+    archive.save(folder.checkpoint_files[0], {"state": {}, "rows": ""})
     write(new_run(tmp_path / "runs", episodes=4), [row(1)], "running")
     with mirrored(folder, options("online")):
         write(folder, [row(1), row(2), row(3), row(4), row(4, "eval")])
@@ -82,12 +84,33 @@ def test_a_failure_passes_through_and_marks_the_run(server, folder):
     assert [run.exit_code for run in server.runs.values()] == [1]
 
 
-@pytest.mark.parametrize(("mode", "shell"), [("auto", "no key"), ("auto", "offline"), ("offline", "online")])
+def test_without_a_login_nothing_of_wandb_is_started(server, folder, monkeypatch):
+    monkeypatch.delenv("WANDB_API_KEY")
+    with mirrored(folder, options("auto")):
+        assert not [child for child in psutil.Process().children() if str(folder.path) in child.cmdline()]
+    assert not (folder.path / "wandb").exists()
+
+
+def test_a_login_that_the_client_has_stored_is_found(server, monkeypatch):
+    for name in ("WANDB_API_KEY", "WANDB_BASE_URL"):
+        monkeypatch.delenv(name)
+    assert not login.is_logged_in()
+    command = [sys.executable, "-m", "wandb", "login", "--host", server.url, KEY]
+    subprocess.run(command, check=True, env=os.environ | {"WANDB_BASE_URL": server.url}, capture_output=True)
+    assert login.is_logged_in()
+
+
+def test_a_project_may_be_named_with_its_team(server, folder):
+    with mirrored(folder, replace(options("online"), project="team/city")):
+        write(folder, [row(1)])
+    (run,) = server.runs.values()
+    assert (run.project, len(run.history)) == ("city", 1)
+    assert any(b'"entity":"team"' in body for _, body in server.requests)
+
+
+@pytest.mark.parametrize(("mode", "shell"), [("auto", "offline"), ("offline", "online")])
 def test_offline_runs_send_nothing(server, folder, monkeypatch, caplog, mode, shell):
-    if shell == "no key":
-        monkeypatch.delenv("WANDB_API_KEY")
-    else:
-        monkeypatch.setenv("WANDB_MODE", shell)
+    monkeypatch.setenv("WANDB_MODE", shell)
     with mirrored(folder, options(mode)):
         write(folder, [row(1, "eval")])
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+import wandb
 
 from tests.tracking.folders import new_run, row, write
 from tlcrl.analysis import load_runs
@@ -10,6 +11,7 @@ from tlcrl.commands import sync
 from tlcrl.errors import UserError
 from tlcrl.store.folder import find_runs
 from tlcrl.tracking import upload
+from tlcrl.tracking.contents import Contents
 from tlcrl.tracking.pull import pull
 
 
@@ -154,6 +156,39 @@ def test_pull_reads_every_page_of_runs_and_passes_over_foreign_ones(server, out,
     server.runs = {run.name: run}
     (kept,) = pulled()
     assert list(kept.path.parent.iterdir()) == [kept.path]
+
+
+@pytest.mark.parametrize("refused", ["Runs", "RunHistoryKeys", "RunParquetHistory", "HistoryPage"])
+def test_a_pull_waits_out_a_429(server, out, pulled, monkeypatch, refused):
+    monkeypatch.setattr("tlcrl.tracking.pull.RETRY_PAUSES", (0,))
+    local = write(new_run(out), [row(1), row(2)])
+    assert synced(out)
+    refusals = [True]
+    server.is_throttled = lambda operation, _: operation == refused and refusals and refusals.pop()
+    assert pulled()[0].rows() == local.rows()
+    assert not refusals
+
+
+def test_a_pull_that_fails_on_one_run_keeps_the_others_and_fetches_them_only_once(
+    server, out, pulled, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tlcrl.tracking.pull.RETRY_PAUSES", (0,))
+    sound, limited = (write(new_run(out, seed=seed), [row(1), row(2)]) for seed in (0, 1))
+    assert synced(out)
+    asked, of_server = [], Contents.of_server
+
+    def fetch(run):
+        asked.append(run.name)
+        if run.name == limited.path.name and asked.count(run.name) <= 2:
+            raise wandb.errors.CommError("429: rate limit exceeded")
+        return of_server(run)
+
+    monkeypatch.setattr(Contents, "of_server", fetch)
+    with pytest.raises(UserError, match=f"1 of 2 runs, such as {limited.path.name}"):
+        pulled()
+    assert [folder.rows() for folder in find_runs(tmp_path / "pulled")] == [sound.rows()]
+    assert [folder.rows() for folder in pulled()] == [sound.rows()] * 2
+    assert asked.count(sound.path.name) == 1
 
 
 def test_names_from_the_server_stay_inside_the_target(server, out, pulled, tmp_path):

@@ -1,6 +1,7 @@
 """The `key=value` arguments of the commands that do not go through Hydra."""
 
 import dataclasses
+import re
 import typing
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +9,11 @@ from typing import Any
 from tlcrl.config.settings import construct
 from tlcrl.errors import UserError
 
+_ITEM = re.compile(r"""\s*(?:'[^']*'|"[^"]*")|[^,]+""")
+
 
 def parse[T](schema: type[T], argv: Sequence[str]) -> T:
-    """Fill a `@checked` dataclass. Values stay as typed; a tuple field takes `[a,b]` or `a,b`."""
+    """Fill a `@checked` dataclass. Values stay as typed, less their quotes; a tuple takes `[a,b]` or `a,b`."""
     known = [field.name for field in dataclasses.fields(typing.cast(Any, schema))]
     hints = typing.get_type_hints(schema)
     values: dict[str, Any] = {}
@@ -19,9 +22,9 @@ def parse[T](schema: type[T], argv: Sequence[str]) -> T:
         if not is_pair or key not in known:
             raise UserError(f"{argument}: expected key=value, with one of the keys {', '.join(known)}")
         if any(typing.get_origin(hint) is tuple for hint in (hints[key], *typing.get_args(hints[key]))):
-            values[key] = [item.strip() for item in value.removeprefix("[").removesuffix("]").split(",") if item]
+            values[key] = [_unquoted(item.strip()) for item in _ITEM.findall(value.removeprefix("[").removesuffix("]"))]
         else:
-            values[key] = value
+            values[key] = _unquoted(value)
     return construct("", schema, values)
 
 
@@ -29,3 +32,8 @@ def parse_with_env[T](schema: type[T], argv: Sequence[str]) -> tuple[T, list[str
     """For commands that also take overrides of the scenario, which are handed back as typed."""
     overrides = [argument for argument in argv if argument.startswith(("env=", "env."))]
     return parse(schema, [argument for argument in argv if argument not in overrides]), overrides
+
+
+def _unquoted(text: str) -> str:
+    """Hydra's users put quotes inside the argument, as in "run='a b'"."""
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text

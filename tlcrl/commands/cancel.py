@@ -15,7 +15,7 @@ from tlcrl.commands.arguments import parse
 from tlcrl.config.schema import checked
 from tlcrl.errors import UserError
 from tlcrl.launch import report, scheduler
-from tlcrl.launch.ownership import ACTIVE, Census, hand_over, process_of
+from tlcrl.launch.ownership import ACTIVE, Census, process_of
 
 _PATIENCE = 60  # seconds; SLURM kills a job 30 s after telling it to stop
 
@@ -28,11 +28,11 @@ class Arguments:
 
 def main(argv: list[str]) -> int:
     arguments, census = parse(Arguments, argv), Census()
-    runs = [
-        run
-        for run in census.below(arguments.out.expanduser())
-        if run.state in ACTIVE and arguments.study in (None, *run.folder.studies())
-    ]
+    found = census.below(arguments.out.expanduser())
+    runs = [run for run in found if run.state in ACTIVE and arguments.study in (None, *run.folder.studies())]
+    for run in found:
+        if run.state == "damaged":
+            print(f"{run.folder.path.name} is left alone: {run.note}")
     if census.slurm_error:
         raise UserError(f"Nothing was cancelled, as SLURM does not answer: {census.slurm_error}")
     if not runs:
@@ -40,7 +40,7 @@ def main(argv: list[str]) -> int:
         return 0
 
     for run in runs:
-        hand_over(run.folder, **run.owner | {"cancelled": True})
+        run.folder.hand_over(**run.owner | {"cancelled": True})
     jobs = {run.owner["job_id"] for run in runs if "job_id" in run.owner}
     # Waiting jobs go first, or they would start in the places that the others leave.
     waiting = {run.owner["job_id"] for run in runs if (job := census.job(run.owner)) and job[0] == "PENDING"}

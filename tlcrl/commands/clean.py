@@ -1,17 +1,20 @@
 """usage: tlcrl clean [out=DIR] [dry_run=true]
 
 Deletes the checkpoints of the finished runs below DIR (default: runs). Their metrics and policies stay, so they can
-still be drawn, evaluated and reused, but no longer continued with a larger budget.
+still be drawn, evaluated and reused, but no longer continued with a larger budget. A run whose policy or metrics
+are damaged keeps its checkpoints.
 """
 
-import contextlib
+import sys
 from pathlib import Path
 
 from tlcrl.commands.arguments import parse
 from tlcrl.config.schema import checked
+from tlcrl.errors import DamagedError
 from tlcrl.launch import report
 from tlcrl.launch.ownership import Census
-from tlcrl.store.folder import RunBusyError, RunFolder
+from tlcrl.store.folder import RunBusyError
+from tlcrl.store.journal import free_checkpoints
 
 
 @checked
@@ -23,22 +26,20 @@ class Arguments:
 def main(argv: list[str]) -> int:
     arguments = parse(Arguments, argv)
     runs = Census().below(arguments.out.expanduser())
-    finished = [run.folder for run in runs if run.state == "done"]
-    freed = [size for folder in finished if (size := _clean(folder, arguments.dry_run))]
+    freed, faults = [], [run.note for run in runs if run.state == "damaged"]
+    for run in runs:
+        try:
+            if run.state == "done" and (size := free_checkpoints(run.folder, dry_run=arguments.dry_run)):
+                freed.append(size)
+        except DamagedError as fault:
+            faults.append(str(fault))
+        except RunBusyError:
+            pass
+    unfinished = sum(run.state not in ("done", "damaged") for run in runs)
     print(
         f"{'Would free' if arguments.dry_run else 'Freed'} {report.size(sum(freed))} in "
-        f"{report.plural(len(freed), 'finished run')}; {len(runs) - len(finished)} unfinished left alone."
+        f"{report.plural(len(freed), 'finished run')}; {unfinished} unfinished left alone."
     )
-    return 0
-
-
-def _clean(folder: RunFolder, dry_run: bool) -> int:
-    freed = 0
-    with contextlib.suppress(RunBusyError), folder.locked(patience=0):
-        if folder.status()["state"] == "done":  # it may have been extended since we looked
-            drafts = folder.path.glob(".*.draft")  # what a killed job was writing
-            for file in filter(Path.exists, (*folder.checkpoint_files, *drafts)):
-                freed += file.stat().st_size
-                if not dry_run:
-                    file.unlink()
-    return freed
+    for fault in faults:
+        print(f"{fault}. Its checkpoints are kept, so that its training command can mend it.", file=sys.stderr)
+    return int(bool(faults))

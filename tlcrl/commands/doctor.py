@@ -53,7 +53,7 @@ def _torch() -> Finding:
         "import torch; torch.ones(2, 2) @ torch.ones(2, 2);"
         "print(torch.__version__, 'with', torch.cuda.get_device_name() if torch.cuda.is_available() else 'no GPU')"
     )
-    return ("ok", output) if works else ("FAIL", f"{output}. Mend: pip install --force-reinstall {_pin('torch')}")
+    return ("ok", output) if works else ("FAIL", f"{output}. Mend: pip install --force-reinstall torch")
 
 
 def _cache() -> Finding:
@@ -71,8 +71,8 @@ def _slurm() -> Finding:
     missing = [command for command in ("sbatch", "srun", "squeue", "scancel", "scontrol") if not shutil.which(command)]
     if missing:
         return "note", f"no {', '.join(missing)}, so sweeps run on this machine. On a cluster, try `module load slurm`."
-    if not scheduler.controller_answers():
-        return "note", "no controller answers `scontrol ping`, so sweeps run on this machine. Is this a login node?"
+    if not scheduler.is_configured():
+        return "note", "no cluster is configured, so sweeps run on this machine. Is this a login node?"
     partitions = scheduler.ask("sinfo", "--noheader", "--format=%P").split()
     return "ok", f"sweeps go to the cluster; partitions {', '.join(partitions)}; arrays of {scheduler.array_limit()}"
 

@@ -28,9 +28,15 @@ from tlcrl.config.schema import Whole, checked
 from tlcrl.errors import UserError
 from tlcrl.machine import usable_cores
 from tlcrl.runs.evaluation import evaluate
-from tlcrl.store.folder import Row, find_runs
+from tlcrl.store.folder import find_runs
+from tlcrl.store.rows import Row
 
 _SHOWN = ("return", "delay", "delay_p95", "delay_max", "collisions", "teleports")
+_DEMAND = {
+    "same": "the trips that training used, with other drivers",
+    "overlapping": "not the same demand as in training, but training met most of these trips",
+    "unknown": "the run's files have changed since training, which may have met these trips",
+}
 
 
 @checked
@@ -78,11 +84,12 @@ def _show(results: dict[Path, Row | str]) -> None:
     table = Table("run", "scenario", *columns, box=None)
     for run, row in rows.items():
         table.add_row(Text(run.name), Text(row["scenario"]), *(f"{row[c]:.2f}" if c in row else "" for c in columns))
-    console = Console(width=max(Console().width, 160), highlight=False, markup=False)
+    console = Console(width=max(Console().width, 160), highlight=False, markup=False, soft_wrap=True)
     if rows:
-        console.print(table)
-    if seen := ", ".join(sorted({row["scenario"] for row in rows.values() if not row["held_out_demand"]})):
-        console.print(f"{seen}: the trips that training used, with other drivers. env.eval_route_files gives others.")
+        console.print(table, soft_wrap=False)
+    for relation, words in _DEMAND.items():
+        if seen := ", ".join(sorted({row["scenario"] for row in rows.values() if row["demand"] == relation})):
+            console.print(f"{seen}: {words}. env.eval_route_files gives others.")
     for run, result in results.items():
         if isinstance(result, str):
             console.print(f"{run.name} was not evaluated: {result}")

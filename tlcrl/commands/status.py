@@ -1,6 +1,6 @@
 """usage: tlcrl status [out=DIR] [state=failed,running]
 
-Each run below DIR (default: runs): queued, running, stopped, done or failed, with its progress, its result or
+Each run below DIR (default: runs): queued, running, stopped, done, failed or damaged, with its progress, its result or
 error, its SLURM job and its log.
 """
 
@@ -16,7 +16,7 @@ from tlcrl.launch.ownership import Census
 @checked
 class Arguments:
     out: Path = Path("runs")
-    state: tuple[Literal["queued", "running", "stopped", "done", "failed"], ...] = ()
+    state: tuple[Literal["queued", "running", "stopped", "done", "failed", "damaged"], ...] = ()
 
 
 def main(argv: list[str]) -> int:

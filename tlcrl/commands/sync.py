@@ -17,9 +17,9 @@ from tlcrl.commands.arguments import parse
 from tlcrl.config.schema import checked
 from tlcrl.errors import UserError
 from tlcrl.store.folder import RunFolder, find_runs
+from tlcrl.store.mirroring import is_pulled, wandb_id, writer_lock
 from tlcrl.tracking import account, upload
 from tlcrl.tracking.contents import Contents
-from tlcrl.tracking.pull import is_pulled
 
 UPLOAD_WAIT = 300.0  # seconds for one run
 CONFIRMATION_PAUSES = (0, 1, 2, 4, 8, 16)  # seconds; the server takes a moment to show what it has received
@@ -34,7 +34,7 @@ class Arguments:
 def main(argv: list[str]) -> int:
     arguments = parse(Arguments, argv)
     folders = [folder for folder in find_runs(arguments.out.expanduser()) if not is_pulled(folder)]
-    folders = [folder for folder in folders if folder.metrics_file.exists()]
+    folders = [folder for folder in folders if folder.has_trained()]
     if not folders:
         raise UserError(f"No run in {arguments.out} has trained yet. Name the folder of the runs with out=DIR.")
     failures = 0
@@ -50,12 +50,12 @@ def main(argv: list[str]) -> int:
 
 def sync(folder: RunFolder, api: wandb.Api, destination: str | None) -> str:
     """Returns what was done."""
-    folder.rows()  # refuses a damaged file
+    folder.rows(folder.status())  # refuses a damaged file
     own = folder.config()["wandb"]
     entity, project = account.locate(api, destination or own["project"], own["entity"])
-    on_server = functools.partial(_on_server, api, f"{entity}/{project}", upload.wandb_id(folder))
+    on_server = functools.partial(_on_server, api, f"{entity}/{project}", wandb_id(folder))
     try:
-        with upload.writer_lock(folder).acquire(timeout=0), tempfile.TemporaryDirectory() as scratch:
+        with writer_lock(folder).acquire(timeout=0), tempfile.TemporaryDirectory() as scratch:
             if on_server() == Contents.of_folder(folder):
                 return "up to date"
             with upload.opened(folder, api, project, entity, scratch=Path(scratch), wait=UPLOAD_WAIT) as session:

@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-import pkgutil
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from tlcrl.agents.dqn.hyperparameters import Hyperparameters
+from tlcrl.config import names
 from tlcrl.config.schema import Count, Positive, Whole, checked
 from tlcrl.errors import UserError
 
@@ -32,6 +33,12 @@ class Wandb:
     mode: Literal["auto", "online", "offline", "disabled"]
     project: str
     entity: str | None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"([^/\\#?%:]+/)?[^/\\#?%:]{1,128}", self.project):
+            raise ValueError(f"wandb.project={self.project}: should be PROJECT or ENTITY/PROJECT, without \\ # ? % :")
+        if self.entity and self.project.rpartition("/")[0] not in ("", self.entity):
+            raise ValueError(f"wandb.project={self.project}: names another entity than wandb.entity={self.entity}")
 
 
 @checked
@@ -106,6 +113,7 @@ def resolve(composed: Mapping[str, Any]) -> Settings:
         config[key] = _plain(getattr(options, key))
     for group, component in components.items():
         config[group].setdefault("name", config[group]["_target_"].rpartition(".")[2].lower())
+        config[group]["_target_"] = names.stable_name(config[group]["_target_"])
         if hasattr(component, "__pydantic_fields__"):
             config[group].update({key: _plain(getattr(component, key)) for key in arguments(config[group])})
     options = construct("", Options, {key: config[key] for key in top_level})
@@ -150,7 +158,7 @@ def _target(group: str, block: Mapping[str, Any]) -> Any:
     if "_target_" not in block:
         raise UserError(f"{group}: this config has no _target_, so it cannot be chosen by itself")
     try:
-        return pkgutil.resolve_name(block["_target_"])
+        return names.find(block["_target_"])
     except (ImportError, AttributeError, ValueError) as error:
         hint = ". If it is your own, name its folder with --config-dir" if isinstance(error, ImportError) else ""
         raise UserError(f"{group}._target_={block['_target_']}: cannot be imported ({error}){hint}") from error

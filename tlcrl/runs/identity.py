@@ -1,94 +1,89 @@
-"""What determines a run's learning curve, and the folder name that follows from it."""
+"""From a job's settings to its identity and its folder, and back."""
 
-import functools
-import hashlib
-import json
-import re
-from dataclasses import dataclass
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tlcrl.config.settings import Config, Settings, flatten
+from tlcrl.config.identity import Identity, file_digest, identity_of
+from tlcrl.config.settings import Config, Settings, resolve
+from tlcrl.errors import DamagedError
+from tlcrl.store import inputs
 from tlcrl.store.folder import RunFolder
-
-_NO_EFFECT = {
-    "episodes", "steps", "out", "device", "threads", "checkpoint_every", "restart", "on_change", "study", "wandb",
-    "env.backend",
-}  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Identity:
-    id: str
-    group: str  # shared by the runs that differ in seed alone
-    name: str  # of the folder
-    scenario: str  # a title for people
-    seed: int
-    settings: Config  # flat, without the seed; files appear as digests of their contents
-    source: Config | None  # id, group, name, settings, step and final: the reused policy's origin
-    held_out_demand: bool
 
 
 def identify(settings: Settings) -> Identity:
-    flat: Config = {
-        key: int(value) if isinstance(value, float) and value.is_integer() else value
-        for key, value in flatten(settings.config).items()
-        if key not in _NO_EFFECT and key.partition(".")[0] not in _NO_EFFECT and key not in idle_keys(settings)
-    }
-    seed = flat.pop("seed")
-    scenario, held_out = flat["env.name"], True
-    if getattr(settings.env, "is_traffic", False):
-        scenario, held_out = settings.env.title() or scenario, settings.env.holds_out_demand()
-        for key, files in settings.env.inputs().items():
-            flat[f"env.{key}"] = _digest([file_digest(file) for file in files])
+    if not settings.options.source:
+        return identity_of(settings, None)
+    from tlcrl.runs.reuse import source_origin  # imports torch, which runs without a source may not need
 
-    flat.pop("source", None)
-    source = None
-    if settings.options.source:
-        from tlcrl.runs.reuse import source_origin  # imports torch, which runs without a source may not need
+    return identity_of(settings, source_origin(settings))
 
-        source = source_origin(settings)
-    # Each seed's source ends at another step, and their targets still belong together.
-    pooled_source = source and (source["group"], source["final"] or source["step"])
-    # Keys that are off are left out, so that adding one in a later release renames no run.
-    effective = {key: value for key, value in flat.items() if value is not None and value is not False}
-    group = _digest([effective, pooled_source])
-    run_id = _digest([effective, seed, source and (source["id"], source["step"])])
 
-    words = [scenario, flat["agent.name"]]
-    if settings.learns:
-        words += [flat.get("abstraction.name"), flat["heads"] > 1 and f"heads{flat['heads']}"]
-        words += [flat["prior"] and "prior", source and f"reuse{source['step']}"]
-    readable = "-".join(re.sub(r"\W+", "_", word)[:40] for word in words if word)
-    return Identity(run_id, group, f"{readable}-seed{seed}-{run_id[:8]}", scenario, seed, flat, source, held_out)
+class Catalogue:
+    """The runs in one folder. A run is found by its id, since its name also depends on the sweep that began it."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        self._by_ending: dict[str, list[RunFolder]] = {}
+        for path in sorted(out.glob("*-seed*-*")):
+            self._by_ending.setdefault(path.name[path.name.rindex("-seed") :], []).append(RunFolder(path))
+
+    def folder_of(self, identity: Identity) -> RunFolder:
+        for folder in filter(RunFolder.exists, self._by_ending.get(identity.ending, ())):
+            try:
+                if folder.record()["id"] == identity.id:
+                    return folder
+            except DamagedError:
+                return folder
+        return RunFolder(self._out / identity.name)
 
 
 def folder_of(settings: Settings, identity: Identity) -> RunFolder:
-    return RunFolder(settings.options.out / identity.name)
+    return Catalogue(settings.options.out).folder_of(identity)
 
 
-def idle_keys(settings: Settings) -> set[str]:
-    """Keys that other settings have switched off."""
-    switches = {"eval.episodes": settings.options.eval.every > 0}
-    if settings.learns:
-        switches |= {
-            "agent.mask_probability": settings.options.heads > 1,
-            "agent.prior_scale": settings.options.prior,
-            "agent.importance_exponent": settings.agent.priority_exponent is not None,
-        }
-    return {key for key, on in switches.items() if not on}
+def stored_config(folder: RunFolder, out: Path) -> Config:
+    """The run's config as it applies in `out`, to which it may have been moved together with its scenario."""
+    config = folder.config()
+
+    def found(value: Any, key: str) -> Any:
+        if isinstance(value, list):
+            return [found(item, key) for item in value]
+        if not isinstance(value, str) or Path(value).exists() or value in map(str, copies.get(key, ())):
+            return value
+        moved = (out / os.path.relpath(value, config["out"])).resolve()
+        return str(moved) if moved.exists() else value
+
+    copies, env = inputs.kept(folder, out), config["env"]
+    files = {key: found(env[key], key) for key in env if key == "sumocfg" or key.endswith(("_file", "_files"))}
+    return config | {"out": str(out), "env": env | files}
 
 
-def file_digest(path: Path) -> str:
-    stat = path.stat()
-    return _contents_digest(path, stat.st_mtime_ns, stat.st_size)
+def stored_settings(folder: RunFolder) -> Settings:
+    """The settings of a run, which reads its own copies of its scenario and its source."""
+    out = folder.path.resolve().parent
+    settings = with_kept_inputs(resolve(stored_config(folder, out)), folder, out)
+    if settings.options.source:
+        settings = replace(settings, options=replace(settings.options, source=folder.source_file))
+    return settings
 
 
-@functools.cache
-def _contents_digest(path: Path, *_version: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+def with_kept_inputs(settings: Settings, folder: RunFolder, out: Path, but: Collection[str] = ()) -> Settings:
+    """`but` are the keys whose files the user has just named, which are read where they lie."""
+    copies = {key: files for key, files in inputs.kept(folder, out).items() if key not in but}
+    if not copies or not hasattr(settings.env, "reading"):
+        return settings
+    return replace(settings, env=settings.env.reading(copies))
 
 
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+def edited_inputs(settings: Settings) -> Sequence[Path]:
+    """The user's files that differ from the copies which these settings read in their place."""
+    edited = []
+    for files in getattr(settings.env, "named_inputs", dict)().values():
+        for name, copy in files:
+            with suppress(OSError):
+                edited += [name] * (file_digest(name) != file_digest(copy))
+    return edited

@@ -5,19 +5,22 @@ import os
 import socket
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
+from tlcrl.config import names
+from tlcrl.config.identity import Identity
 from tlcrl.config.settings import Settings
-from tlcrl.errors import UserError
+from tlcrl.errors import UserError, in_words
 from tlcrl.runs.assembly import make_agent, make_environment
-from tlcrl.runs.identity import Identity, folder_of, identify
+from tlcrl.runs.identity import folder_of, identify, stored_settings
 from tlcrl.runs.loop import Loop
 from tlcrl.runs.policy import Policy
 from tlcrl.runs.registration import register
 from tlcrl.runs.reuse import check_source
-from tlcrl.store.folder import Row, RunFolder
+from tlcrl.store import archive
+from tlcrl.store.folder import RunFolder
 from tlcrl.store.journal import Journal
-from tlcrl.tracking.mirror import mirrored
 
 Outcome = Literal["done", "stopped", "skipped"]
 _REPORT_EVERY = 1.0  # seconds
@@ -27,22 +30,31 @@ def run(settings: Settings, should_stop: Callable[[], bool] = lambda: False) -> 
     """`should_stop` is asked after every step; once it is true, the run saves a checkpoint and returns."""
     identity = identify(settings)
     folder = folder_of(settings, identity)
-    folder.path.mkdir(parents=True, exist_ok=True)
-    with folder.locked(), contextlib.ExitStack() as cleanup:
-        if register(settings, identity) == "skip":
-            return "skipped"
-        try:
-            folder.report(state="running", host=socket.gethostname(), pid=os.getpid())
+    folder.create()
+    with folder.locked():
+        return "skipped" if register(settings, identity, folder) == "skip" else _train(folder, should_stop)
+
+
+def run_registered(folder: RunFolder, should_stop: Callable[[], bool]) -> Outcome:
+    """For a run that a planner has queued, perhaps long ago and on another machine."""
+    with folder.locked():
+        return "skipped" if folder.status()["state"] == "done" else _train(folder, should_stop)
+
+
+def _train(folder: RunFolder, should_stop: Callable[[], bool]) -> Outcome:
+    try:
+        settings = stored_settings(folder)
+        identity = replace(identify(settings), name=folder.path.name)
+        if identity.id != folder.record()["id"]:
+            raise UserError("its input files have changed since it was launched; launch it again")
+        register(settings, identity, folder)  # the code may have changed while the run was queued
+        folder.report(state="running", host=socket.gethostname(), pid=os.getpid())
+        with contextlib.ExitStack() as cleanup:
             return _Job(settings, identity, folder, cleanup).train(should_stop)
-        except Exception as error:
-            full = isinstance(error, OSError) and error.errno is not None and error.filename is None
-            failure = UserError(f"Cannot write to {folder.path}: {error.strerror}") if full else error  # type: ignore[attr-defined]
-            message = str(failure) if isinstance(failure, UserError) else f"{type(error).__name__}: {error}"
-            with contextlib.suppress(OSError):  # on a full disk this fails too, and would hide the cause
-                folder.report(state="failed", error=message, eta=None)
-            if failure is error:
-                raise
-            raise failure from error
+    except Exception as error:
+        with contextlib.suppress(UserError):  # on a full disk this fails too, and would hide the cause
+            folder.report(state="failed", error=in_words(error), eta=None)
+        raise
 
 
 class _Job:
@@ -51,7 +63,7 @@ class _Job:
     ) -> None:
         self._settings, self._identity, self._folder = settings, identity, folder
         self._journal = cleanup.enter_context(contextlib.closing(Journal(folder)))
-        cleanup.enter_context(mirrored(folder, settings.options.wandb))
+        cleanup.enter_context(names.find("builtin:tracker.wandb")(folder, settings.options.wandb))
         self._source = Policy.load(folder.source_file) if identity.source else None
         self._env = cleanup.enter_context(contextlib.closing(make_environment(settings, self._source)))
         if self._source:
@@ -63,7 +75,6 @@ class _Job:
             self._loop.restore(self._journal.recovered)
             self._earlier_seconds = self._journal.recovered["seconds"]
             self._journal.recovered = None
-        self._latest: dict[str, Row] = {}
         self._began, self._began_at = time.monotonic(), self._fraction()
 
     def train(self, should_stop: Callable[[], bool]) -> Outcome:
@@ -75,7 +86,7 @@ class _Job:
         checkpoint_due, report_due = self._began + options.checkpoint_every, 0.0
         for row in loop.rows():
             if row:
-                self._record(row)
+                self._journal.append(row)
             if keep_every and loop.env_step > kept and loop.env_step % keep_every == 0:
                 self._save_policy(step=(kept := loop.env_step))
             now, stopping = time.monotonic(), should_stop()
@@ -91,21 +102,19 @@ class _Job:
         self._checkpoint()
         for row in loop.closing_rows():
             if row:
-                self._record(row)
+                self._journal.append(row)
             elif should_stop():
                 return self._end("stopped")
         if self._settings.learns:
+            archive.keep_earlier_policy(self._folder, loop.env_step)
             self._save_policy()
             if keep_every and not self._folder.policy_file(loop.env_step).exists():
                 self._save_policy(step=loop.env_step, final=True)
         return self._end("done")
 
-    def _record(self, row: Row) -> None:
-        self._journal.append(row)
-        self._latest[f"last_{row['kind']}"] = row
-
     def _checkpoint(self) -> None:
         self._journal.checkpoint(self._loop.state() | {"seconds": self._seconds()})
+        self._report()  # so that the status is never behind the checkpoint
 
     def _save_policy(self, step: int | None = None, final: bool = False) -> None:
         self._agent.check_finite()
@@ -119,6 +128,7 @@ class _Job:
         policy.save(self._folder.policy_file(step))
 
     def _end(self, outcome: Outcome) -> Outcome:
+        self._journal.flush()
         self._report(state=outcome, eta=None)
         return outcome
 
@@ -126,7 +136,7 @@ class _Job:
         fraction, elapsed = self._fraction(), time.monotonic() - self._began
         eta = elapsed * (1 - fraction) / (fraction - self._began_at) if fraction > self._began_at else None
         progress = {"episode": self._loop.episode, "env_step": self._loop.env_step, "fraction": fraction, "eta": eta}
-        self._folder.report(**progress | {"seconds": self._seconds()} | self._latest | more)
+        self._folder.report(**progress | {"seconds": self._seconds()} | self._journal.latest | more)
 
     def _fraction(self) -> float:
         options = self._settings.options

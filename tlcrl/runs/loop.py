@@ -11,9 +11,9 @@ import numpy as np
 from tlcrl.config.settings import Options
 from tlcrl.interface import Controller, Environment, Step
 from tlcrl.runs.assembly import Agent
-from tlcrl.runs.registration import budget_spent
 from tlcrl.runs.seeds import episode_seed, stream
-from tlcrl.store.folder import Row
+from tlcrl.store.progress import budget_spent
+from tlcrl.store.rows import Row
 
 _log = logging.getLogger(__name__)
 
@@ -126,7 +126,7 @@ class Loop:
         return self._row("eval", mean_of(episodes), seeds)
 
     def _is_spent(self) -> bool:
-        return budget_spent(self._options, self.episode, self.env_step)
+        return budget_spent(self._options.episodes, self._options.steps, self.episode, self.env_step)
 
     def _row(self, kind: str, measures: dict[str, float], seeds: list[int]) -> Row:
         counters = {"episode": self.episode, "env_step": self.env_step, "updates": self._agent.updates}

@@ -16,6 +16,7 @@ from tlcrl.errors import UserError
 from tlcrl.interface import Controller, View
 from tlcrl.store import archive
 from tlcrl.store.folder import RunFolder
+from tlcrl.store.progress import finishes
 
 CPU = torch.device("cpu")
 
@@ -142,12 +143,12 @@ def policy_path(path: Path, step: int | None = None) -> Path:
     if path.is_file():
         return path
     folder = RunFolder(path)
-    if "heads" not in folder.record()["settings"]:
+    if not folder.record()["learns"]:
         raise UserError(f"{path} is a run of a controller that does not learn, so it has no policy")
-    if folder.policy_file(step).exists():
+    if folder.policy_file(step).exists() or (step is None and finishes(folder.status())):
         return folder.policy_file(step)
-    kept = ", ".join(map(str, sorted(int(file.stem) for file in path.glob("policies/[0-9]*.pt")))) or "none"
-    missing = "final policy, as it has not finished" if step is None else f"policy at step {step}"
+    kept = ", ".join(map(str, folder.kept_steps())) or "none"
+    missing = "final policy, as it has not finished" if step is None else f"policies/{step}.pt"
     raise UserError(f"{path} has no {missing}. Steps kept in its policies/ (by policy_every=N): {kept}")
 
 

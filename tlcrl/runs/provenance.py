@@ -1,7 +1,6 @@
 """Which code and library versions trained a run."""
 
 import functools
-import importlib.util
 import json
 import subprocess
 from importlib.metadata import version
@@ -9,26 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import tlcrl
-from tlcrl.config.settings import COMPONENTS, Settings
-from tlcrl.runs.identity import file_digest
+from tlcrl.config.identity import file_digest
+from tlcrl.config.own_code import own_modules
+from tlcrl.config.settings import Settings, flatten
 
 _PACKAGE = Path(tlcrl.__file__).parent
-_TRAINING_CODE = (
-    "traffic/**/*.py", "traffic/**/*.xml", "agents/**/*.py", "interface.py", "puzzles.py",
-    "runs/assembly.py", "runs/loop.py", "runs/reuse.py", "runs/seeds.py",
-)  # fmt: skip
+_TRAINING_CODE = ("traffic/**/*.py", "agents/**/*.py", "runs/*.py", "interface.py", "puzzles.py")
+# These keep the books, and run no episode of a job.
+_BOOKKEEPING = {f"runs/{name}.py" for name in ("evaluation", "identity", "preflight", "provenance", "registration")}
 
 
 def fingerprint(settings: Settings) -> dict[str, str]:
     """A digest or version for everything outside the settings that can change a learning curve."""
-    parts = dict(_own_fingerprint())
-    for group in COMPONENTS:
-        if group in settings.config:
-            module = settings.config[group]["_target_"].rpartition(".")[0]
-            spec = importlib.util.find_spec(module)
-            if spec and spec.origin and module.partition(".")[0] != "tlcrl":
-                parts[module] = file_digest(Path(spec.origin))
-    return parts
+    return _own_fingerprint() | {name: file_digest(file) for name, file in users_modules(settings).items()}
+
+
+def users_modules(settings: Settings) -> dict[str, Path]:
+    return own_modules(value for key, value in flatten(settings.config).items() if key.endswith("._target_"))
 
 
 def differences(old: dict[str, str], new: dict[str, str]) -> list[str]:
@@ -52,8 +48,8 @@ def versions() -> dict[str, Any]:
 
 @functools.cache
 def _own_fingerprint() -> dict[str, str]:
-    files = sorted(file for pattern in _TRAINING_CODE for file in _PACKAGE.glob(pattern))
-    parts = {f"tlcrl/{file.relative_to(_PACKAGE).as_posix()}": file_digest(file) for file in files}
+    files = {file.relative_to(_PACKAGE).as_posix(): file for kind in _TRAINING_CODE for file in _PACKAGE.glob(kind)}
+    parts = {f"tlcrl/{name}": file_digest(files[name]) for name in sorted(files.keys() - _BOOKKEEPING)}
     return parts | {library: versions()[library] for library in ("sumo", "torch")}
 
 

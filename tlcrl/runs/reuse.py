@@ -1,15 +1,17 @@
 """Finds the policy behind `source=`, and checks that its values mean the same as the new agent's."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tlcrl.config.settings import Config, Settings, flatten
-from tlcrl.errors import UserError
+from tlcrl.errors import DamagedError, UserError
 from tlcrl.interface import View
 from tlcrl.runs.policy import Policy, policy_path
-from tlcrl.store.folder import find_runs
+from tlcrl.store import archive
+from tlcrl.store.folder import RunFolder, find_runs
 
 
 def locate_source(settings: Settings) -> Path:
@@ -17,8 +19,7 @@ def locate_source(settings: Settings) -> Path:
     source = settings.options.source
     assert source is not None
     if not source.exists():
-        copies = [run for run in find_runs(settings.options.out) if run.source_file.exists()]
-        copies = [run for run in copies if run.config()["source"] == str(source)]
+        copies = [run for run in find_runs(settings.options.out) if _reuses(run, source)]
         if copies:
             return max((run.source_file for run in copies), key=lambda file: file.stat().st_mtime)
     try:
@@ -29,6 +30,8 @@ def locate_source(settings: Settings) -> Path:
 
 def load_source(settings: Settings) -> Policy:
     path = locate_source(settings)
+    if not path.exists():
+        raise DamagedError(f"source: {path} is missing")
     stat = path.stat()
     return _load(path, stat.st_mtime_ns, stat.st_size)
 
@@ -55,6 +58,12 @@ def check_source(settings: Settings, source: Policy, views: Sequence[View], acti
         source.check_fit(views[1:] or views, actions, settings.config["env"])
     except UserError as error:
         raise UserError(f"source={settings.options.source} cannot be reused: {error}") from None
+
+
+def _reuses(run: RunFolder, source: Path) -> bool:
+    with contextlib.suppress(DamagedError):
+        return archive.is_whole(run.source_file) and run.config()["source"] == str(source)
+    return False
 
 
 @functools.lru_cache(maxsize=2)

@@ -7,24 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 import wandb
-from wandb.sdk.lib import wbauth
 from wandb.sdk.lib.service.service_connection import WandbApiFailedError
 
 from tlcrl.errors import UserError
+from tlcrl.tracking.login import is_logged_in
 
 if TYPE_CHECKING:  # offline runs do without this import, which is slow
     from wandb.apis.public import Run
 
 TIMEOUT = 20  # seconds that a command waits for each answer
+FAILURES = (wandb.errors.Error, WandbApiFailedError, TimeoutError)
 _FAREWELL = 1.0  # seconds that the client's own process gets to leave
-
-
-def is_logged_in() -> bool:
-    """Whether there is a key, good or bad. Unlike `wandb.login`, this contacts no server and changes no file."""
-    try:
-        return bool(wbauth.authenticate_session(host=_server(), source="tlcrl", prompt=False, update_session=False))
-    except wandb.errors.AuthenticationError:
-        return True
 
 
 def prefers_online() -> bool:
@@ -59,7 +52,7 @@ def connected(timeout: int = TIMEOUT) -> Iterator[wandb.Api]:
     """For commands: whatever the server refuses or fails to answer becomes a UserError."""
     try:
         yield connect(timeout)
-    except (wandb.errors.Error, WandbApiFailedError, TimeoutError) as error:
+    except FAILURES as error:
         raise UserError(f"W&B failed: {error}") from error
     finally:
         if wandb.run is None:  # else the caller is logging a run of their own
@@ -75,11 +68,17 @@ def diagnose() -> tuple[bool, str]:
         return False, str(error)
 
 
+def split(name: str) -> tuple[str, str]:
+    """The entity, which may be empty, and the project in "project" or "entity/project"."""
+    entity, _, project = name.rpartition("/")
+    if not project or "/" in entity:
+        raise UserError(f"{name}: a W&B project is named as PROJECT or ENTITY/PROJECT")
+    return entity, project
+
+
 def locate(api: wandb.Api, name: str, entity: str | None = None) -> tuple[str, str]:
     """The entity and project that "project" or "entity/project" stands for."""
-    named_entity, _, project = name.rpartition("/")
-    if not project or "/" in named_entity:
-        raise UserError(f"{name}: a W&B project is named as PROJECT or ENTITY/PROJECT")
+    named_entity, project = split(name)
     return named_entity or entity or api.settings["entity"] or api.default_entity or "", project
 
 

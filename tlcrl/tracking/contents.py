@@ -7,10 +7,10 @@ The other files, and the count of lines, are in the summary.
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tlcrl.store.folder import Row, RunFolder
+from tlcrl.store.folder import RunFolder
+from tlcrl.store.rows import Row, complete_lines
 
 if TYPE_CHECKING:
     from wandb.apis.public import Run
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 PREFIX = "folder/"  # of our keys in the summary
 AXES = ("env_step", "episode", "updates")
 # The rest of the status is about a process on one machine.
-_PORTABLE_STATUS = ("state", "error", "episode", "env_step", "episodes", "steps", "fraction", "seconds")
+_PORTABLE_STATUS = (
+    "state", "error", "episode", "env_step", "episodes", "steps", "fraction", "seconds",
+    "finishes", "last_train", "last_eval",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,13 @@ class Contents:
     @classmethod
     def of_folder(cls, folder: RunFolder) -> Contents:
         status = folder.status()  # before the lines, so that `done` comes with all of them
-        lines = _complete_lines(folder.metrics_file)
+        lines, record = [line.decode() for line in complete_lines(folder.metrics_file)], folder.record()
         parts = {
-            "record": json.dumps(folder.record()),
+            "record": json.dumps(record),
             "config": json.dumps(folder.config()),
             "status": json.dumps({key: status[key] for key in _PORTABLE_STATUS if key in status}),
-            "tests": json.dumps(_complete_lines(folder.tests_file)),
-            "studies": json.dumps(folder.studies()),
+            "tests": json.dumps(list(map(json.dumps, folder.tests()))),
+            "studies": json.dumps(folder.studies(record)),
             "line_count": json.dumps(len(lines)),
         }
         return cls(lines, parts)
@@ -73,7 +76,3 @@ def history_row(number: int, line: str) -> Row:
         if isinstance(value, int | float)
     }
     return charted | {"line": number, "text": line}
-
-
-def _complete_lines(path: Path) -> list[str]:
-    return [line.decode() for line in path.read_bytes().split(b"\n")[:-1] if line.strip()] if path.exists() else []

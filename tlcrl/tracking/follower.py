@@ -16,7 +16,8 @@ from pathlib import Path
 
 from tlcrl.errors import UserError
 from tlcrl.store.folder import RunFolder
-from tlcrl.tracking.mirror import GRACE, home
+from tlcrl.store.mirroring import home
+from tlcrl.tracking.mirror import GRACE
 
 POLL = 5.0  # seconds between looks at the run folder
 RETRY = 60.0  # seconds between attempts

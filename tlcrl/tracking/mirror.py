@@ -9,10 +9,12 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tlcrl.errors import UserError
 from tlcrl.store.folder import RunFolder
+from tlcrl.store.mirroring import home
+from tlcrl.tracking import login
 
 if TYPE_CHECKING:
     from tlcrl.config.settings import Wandb
@@ -21,21 +23,22 @@ GRACE = 8.0  # seconds for the last upload; it comes out of the 30 that SLURM gr
 _log = logging.getLogger(__name__)
 
 
-def home(folder: RunFolder) -> Path:
-    """Where the client keeps its files, and we keep ours beside them."""
-    return folder.path / "wandb"
-
-
 @contextmanager
 def mirrored(folder: RunFolder, options: Wandb) -> Iterator[None]:
     """Enter once metrics.jsonl has been cut back to the checkpoint, and leave once the final state is reported."""
-    disabled = options.mode == "disabled" or (options.mode == "auto" and os.environ.get("WANDB_MODE") == "disabled")
-    follower = None if disabled else _start(folder, options)
+    follower = _start(folder, options) if _is_wanted(options.mode) else None
     try:
         yield
     finally:
         if follower:
             _stop(follower, folder)
+
+
+def _is_wanted(mode: str) -> bool:
+    if mode != "auto":
+        return mode != "disabled"
+    chosen = login.setting("mode")
+    return chosen in ("offline", "dryrun") or (chosen != "disabled" and login.is_logged_in())
 
 
 def _start(folder: RunFolder, options: Wandb) -> subprocess.Popen[bytes] | None:
@@ -44,7 +47,6 @@ def _start(folder: RunFolder, options: Wandb) -> subprocess.Popen[bytes] | None:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     environment.pop("WANDB_SERVICE", None)  # it belongs to a W&B run of the caller's own
     try:
-        home(folder).mkdir(exist_ok=True)
         with (home(folder) / "mirror.log").open("ab") as log:
             return subprocess.Popen(
                 [sys.executable, "-m", "tlcrl.tracking.follower", *arguments],
@@ -54,7 +56,7 @@ def _start(folder: RunFolder, options: Wandb) -> subprocess.Popen[bytes] | None:
                 env=environment,
                 start_new_session=True,  # out of reach of the terminal: no Ctrl-C, no prompt
             )
-    except OSError as error:
+    except (OSError, UserError) as error:
         _log.warning("%s trains without its W&B mirror: %s", folder.path.name, error)
         return None
 

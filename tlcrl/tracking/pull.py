@@ -1,47 +1,51 @@
 """Writes the runs of a W&B project as run folders, without checkpoints or policies."""
 
+import hashlib
 import json
 import logging
 import re
-import shutil
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import wandb
 from wandb.apis.public import Run
 
-from tlcrl.atomic import write_json
 from tlcrl.errors import UserError
 from tlcrl.store.folder import RunFolder
+from tlcrl.store.mirroring import is_pulled, pulled_runs, write_pulled
 from tlcrl.tracking import account
 from tlcrl.tracking.contents import Contents, parts_of
 from tlcrl.tracking.upload import is_current
 
-_MARKER = "pulled"
+RETRY_PAUSES = (1, 4, 15, 40)  # seconds
 _PLAIN_NAME = re.compile(r"\w[^/\\\0]{0,240}")
 _PARALLEL_DOWNLOADS = 8
 _log = logging.getLogger(__name__)
 
 
 def pull(project: str, into: Path) -> list[RunFolder]:
-    """Fetch "project" or "entity/project". It replaces what was pulled into that folder before, and nothing else."""
+    """Fetch "project" or "entity/project". It replaces what was pulled into that folder before, and nothing else.
+
+    Each run is written as it arrives, and one that is there already, unchanged, is not fetched again.
+    """
     with account.connected() as api:
-        runs = current_runs(api, "/".join(account.locate(api, project)))
+        runs = _patiently(lambda: current_runs(api, "/".join(account.locate(api, project))))
         folders = [RunFolder(into / name) for name in runs]
         for folder in folders:
             if folder.path.exists() and not is_pulled(folder):
                 raise UserError(f"{folder.path} is in the way. Pull into a folder that holds no runs of your own.")
         with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool:
-            contents = list(pool.map(Contents.of_server, runs.values()))
-    for marker in list(into.glob(f"*/{_MARKER}")):
-        shutil.rmtree(marker.parent)
-    for folder, content in zip(folders, contents, strict=True):
-        _write(folder, content)
+            failures = list(filter(None, pool.map(_fetch, runs.values(), folders)))
+    if failures:
+        raise UserError(
+            f"W&B did not hand over {len(failures)} of {len(folders)} runs, such as {failures[0]}. "
+            f"The others are in {into}, and the same command fetches the rest."
+        )
+    for stale in set(pulled_runs(into)).difference(folders):
+        stale.delete()
     return folders
-
-
-def is_pulled(folder: RunFolder) -> bool:
-    return (folder.path / _MARKER).exists()
 
 
 def current_runs(api: wandb.Api, path: str) -> dict[str, Run]:
@@ -64,18 +68,29 @@ def current_runs(api: wandb.Api, path: str) -> dict[str, Run]:
     return found
 
 
-def _write(folder: RunFolder, contents: Contents) -> None:
-    folder.path.mkdir(parents=True)
-    (folder.path / _MARKER).touch()
-    status = contents.part("status")
-    if len(contents.lines) < contents.part("line_count"):
+def _fetch(run: Run, folder: RunFolder) -> str | None:
+    """Gives what went wrong, if anything."""
+    edition = hashlib.sha256(json.dumps([run.id, parts_of(run)], sort_keys=True).encode()).hexdigest()
+    if is_pulled(folder, edition):
+        return None
+    try:
+        contents = _patiently(lambda: Contents.of_server(run))
+    except account.FAILURES as error:
+        return f"{folder.path.name} ({error})"
+    parts = {name: contents.part(name) for name in contents.parts}
+    if len(contents.lines) < parts["line_count"]:
         _log.warning("W&B lacks rows of %s, so it counts as unfinished. Run `tlcrl sync`.", folder.path.name)
-        status["state"] = "stopped"
-    for file, lines in ((folder.metrics_file, contents.lines), (folder.tests_file, contents.part("tests"))):
-        if lines:
-            file.write_bytes("".join(line + "\n" for line in lines).encode())
-    for study in contents.part("studies"):
-        folder.enrol(study)
-    folder.write_config(contents.part("config"))
-    write_json(folder.status_file, status, durable=False)
-    write_json(folder.record_file, contents.part("record"), durable=False)  # last: it makes the folder a run
+        parts["status"] |= {"state": "stopped", "last_train": None, "last_eval": None, "finishes": []}
+        edition = ""
+    write_pulled(folder, contents.lines, parts, edition)
+    return None
+
+
+def _patiently[T](request: Callable[[], T]) -> T:
+    """W&B limits the rate of requests, and answers 429 to those beyond it."""
+    for pause in RETRY_PAUSES:
+        try:
+            return request()
+        except account.FAILURES:
+            time.sleep(pause)
+    return request()

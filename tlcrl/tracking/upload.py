@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,13 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import wandb
-from filelock import FileLock
 
-from tlcrl.atomic import replacing
-from tlcrl.store.folder import SET_ASIDE, RunFolder
+from tlcrl.store.folder import RunFolder
+from tlcrl.store.mirroring import set_aside_ids, wandb_id, writer_lock
 from tlcrl.tracking import account
 from tlcrl.tracking.contents import AXES, PREFIX, Contents, history_row, lines_of
-from tlcrl.tracking.mirror import home
 
 if TYPE_CHECKING:
     from wandb.apis.public import Run
@@ -50,12 +47,12 @@ def opened(
 
     The client's files go below `scratch`. `wait` bounds the seconds spent on the last upload.
     """
-    run_id = wandb_id(folder)
+    run_id, (named_entity, project) = wandb_id(folder), account.split(project)
     with writer_lock(folder) if api else nullcontext():
         run = wandb.init(
             id=run_id,
             project=project,
-            entity=entity,
+            entity=named_entity or entity,
             dir=scratch,
             mode="online" if api else "offline",
             resume="allow" if api else None,
@@ -78,22 +75,6 @@ def opened(
             failed = folder.status()["state"] == "failed"
         finally:
             run.finish(exit_code=int(failed))
-
-
-def wandb_id(folder: RunFolder) -> str:
-    """The run's identity and the time it was first mirrored. A fresh start sets the file aside, and so gets another."""
-    file = home(folder) / "id"
-    file.parent.mkdir(exist_ok=True)
-    with FileLock(file.with_suffix(".lock")):
-        if not file.exists():
-            with replacing(file) as draft:
-                draft.write(f"{folder.record()['id']}-{time.time_ns():016x}".encode())
-    return file.read_text()
-
-
-def writer_lock(folder: RunFolder) -> FileLock:
-    """Held while uploading, so that a job and `tlcrl sync` never send the same rows."""
-    return FileLock(home(folder) / "upload.lock", is_singleton=True)
 
 
 def label(text: str) -> str:
@@ -141,8 +122,7 @@ def _client_settings(wait: float) -> wandb.Settings:
 
 def _retire_predecessors(folder: RunFolder, api: wandb.Api, path: str) -> None:
     """Take the runs that were set aside out of their group, whose mean they would bend."""
-    shelf = folder.path.parent / SET_ASIDE / folder.path.name
-    if old_ids := [file.read_text() for file in shelf.glob("*/wandb/id")]:
+    if old_ids := set_aside_ids(folder):
         for run in filter(is_current, account.find(api, path, {"name": {"$in": old_ids}})):
             run.tags, run.group = [RETIRED], RETIRED  # type: ignore[attr-defined]
             run.update()

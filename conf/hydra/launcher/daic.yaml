@@ -1,11 +1,11 @@
-# TU Delft's DAIC, formerly the INSY cluster. Add hydra.launcher.account=ewi-insy-<your group>.
+# TU Delft's DAIC. Add hydra.launcher.account=ACCOUNT, and for a GPU hydra.launcher.gres=gpu:nvidia_a40:1.
 defaults:
   - slurm
   - _self_
 
-partition: insy,general
-qos: short # up to 4 hours; medium allows 36 hours and long 7 days
-timeout_min: 240
+partition: all # members of INSY can also use ewi-insy
+qos: normal
+cache: .cache # a home folder holds only 5 MB there
 # CPUs are handed out in pairs, so a job trains two runs side by side.
 cpus_per_task: 2
 pack: 2

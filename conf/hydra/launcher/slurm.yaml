@@ -17,5 +17,6 @@ array_parallelism: 256 # jobs at a time
 pack: 1 # runs to a job
 detach: false # return as soon as the jobs are submitted
 container: ${oc.env:APPTAINER_CONTAINER,null} # an Apptainer image in which to run the jobs
+cache: null # a folder for caches, relative to `out`; null leaves them in the home folder
 setup: [] # shell lines to run first, e.g. ["module load cuda"]
 additional_parameters: {} # further sbatch options, e.g. {mail-type: FAIL}

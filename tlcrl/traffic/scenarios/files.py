@@ -7,16 +7,20 @@ import re
 import shutil
 import xml.sax
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from math import inf
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, BinaryIO, cast
 from xml.sax.saxutils import XMLGenerator
 
 from tlcrl.errors import UserError
 from tlcrl.traffic.cache import cached
 
+Copies = Mapping[Path, Path]  # files that are read in place of the ones named
+NO_COPIES: Copies = MappingProxyType({})
 DISCARD = "NUL"  # SUMO's name for an output that is thrown away
 _OUTPUTS = {"timedEvent": "dest", "calibrator": "output"} | dict.fromkeys(
     (
@@ -33,6 +37,7 @@ _REFERENCES = {
 }
 _TRAVELLERS = ("vehicle", "trip", "person", "container")
 _FLOWS = ("flow", "personFlow", "containerFlow")
+_JOURNEY = ("route", "edges", "from", "via", "to", "fromTaz", "toTaz", "period", "number", "vehsPerHour", "perHour")
 _EDGE_ATTRIBUTES = {"edge": ("id",), "route": ("edges",), **dict.fromkeys(("trip", "flow"), ("from", "via", "to"))}
 # SUMO splits paths at commas, expands ${...} and %20, and reads accents according to the locale.
 _PLAIN_PATH = re.compile(r"[\w/.+-]+", re.ASCII)
@@ -70,8 +75,9 @@ def _open(path: Path) -> BinaryIO:
     return cast(BinaryIO, gzip.open(path) if zipped else path.open("rb"))
 
 
-def readable(path: Path, named_by: object) -> Path:
-    path = path.expanduser().resolve()
+def readable(path: Path, named_by: object, copies: Copies = NO_COPIES) -> Path:
+    """Where the file that `path` names is read."""
+    path = copies.get(path, path).expanduser().resolve()
     try:
         path.open("rb").close()
     except OSError as error:
@@ -80,26 +86,37 @@ def readable(path: Path, named_by: object) -> Path:
 
 
 class InputFile(xml.sax.ContentHandler):
-    """What one pass over a file finds. SUMO is given `usable`, never `path`."""
+    """What one pass over a file finds. `path` names it, `source` is where it is read, and SUMO is given `usable`."""
 
-    def __init__(self, path: Path, named_by: object, *, is_xml: bool = True, within: tuple[Path, ...] = ()) -> None:
+    def __init__(
+        self,
+        path: Path,
+        named_by: object,
+        copies: Copies = NO_COPIES,
+        *,
+        is_xml: bool = True,
+        within: tuple[Path, ...] = (),
+    ) -> None:
         super().__init__()
-        self.path = readable(path, named_by)
-        if self.path in within:
+        self.path, self.source = path.expanduser(), readable(path, named_by, copies)
+        if self.source in within:
             raise UserError(f"{self.path} includes itself")
         self.root = ""
         self.root_attributes: Mapping[str, str] = {}
         self.demand: Counter[str] = Counter()  # elements, by tag
         self.first, self.last = inf, -inf  # of the departures
-        self.repeats_trips = False  # whether some departures are the same under every seed
-        self.out_of_order: list[str] = []  # the ids of those that depart before an earlier entry
+        self.is_sorted = True  # by departure
+        # Of each entry that is the same under every seed: when it first and last departs, and a hash of the journey.
+        self.fixed_departures, self.fixed_journeys = array("d"), array("q")
         self.edges: set[str] = set()  # those that a network defines, or that demand uses
-        self.stamp = _stamp(self.path)
+        self.programs: set[tuple[str, str]] = set()  # signal and program ids
+        self.stamp = _stamp(self.source)
         self._latest_start = 0.0
+        self._is_in_fixed_entry = False
         self._references: dict[str, InputFile] = {}
-        self._within, self._writes = (*within, self.path), False
+        self._copies, self._within, self._writes = copies, (*within, self.source), False
         if is_xml:
-            read_xml(self.path, self)
+            read_xml(self.source, self)
 
     def startElement(self, name: str, attrs: Any) -> None:
         if not self.root:
@@ -112,21 +129,31 @@ class InputFile(xml.sax.ContentHandler):
             self._count(
                 name, attrs, seconds(attrs.get("begin", "")), seconds(attrs.get("end", "")), repeats=not is_random
             )
+        elif name == "tlLogic":
+            self.programs.add((attrs.get("id", ""), attrs.get("programID", "")))
+        if self._is_in_fixed_entry and (journey := [attrs.get(key) for key in _JOURNEY if key in attrs]):
+            self.fixed_journeys[-1] = hash((self.fixed_journeys[-1], *journey))
         for attribute in _EDGE_ATTRIBUTES.get(name if name != "edge" or self.root == "net" else "", ()):
             self.edges.update(attrs.get(attribute, "").split())
         self._writes |= _output_attribute(name, attrs) is not None
         if reference := attrs.get(_REFERENCES.get(name)):
             is_xml = _REFERENCES[name] != "edgesFile"
-            file = InputFile(self.path.parent / reference, self.path, is_xml=is_xml, within=self._within)
-            self._references[reference] = file
+            self._references[reference] = InputFile(
+                self.path.parent / reference, self.path, self._copies, is_xml=is_xml, within=self._within
+            )
+
+    def endElement(self, name: str) -> None:
+        self._is_in_fixed_entry &= name not in (*_TRAVELLERS, *_FLOWS)
 
     def _count(self, tag: str, attrs: Any, first: float | None, last: float | None, repeats: bool) -> None:
         self.demand[tag] += 1
         self.first, self.last = min(self.first, first or 0), max(self.last, inf if last is None else last)
-        self.repeats_trips |= repeats
-        if first is not None and "line" not in attrs:  # SUMO lets public transport come in any order
-            if first < self._latest_start:
-                self.out_of_order.append(attrs.get("id", ""))
+        if repeats:
+            self._is_in_fixed_entry = True
+            self.fixed_departures.extend((first or 0, inf if last is None else last))
+            self.fixed_journeys.append(hash((first or 0, last or 0)))
+        if first is not None:
+            self.is_sorted &= first >= self._latest_start
             self._latest_start = max(self._latest_start, first)
 
     def family(self) -> Iterator[InputFile]:
@@ -139,34 +166,34 @@ class InputFile(xml.sax.ContentHandler):
     def usable(self) -> Path:
         """The file itself, or else a copy in the cache that has a plain name and discards its outputs."""
         references = {name: str(file.usable) for name, file in self._references.items()}
-        if not self._writes and not references and _PLAIN_PATH.fullmatch(str(self.path)):
-            return self.path
+        if not self._writes and not references and _PLAIN_PATH.fullmatch(str(self.source)):
+            return self.source
         name = re.sub(r"[^\w.-]", "_", self.path.name.removesuffix(".gz"), flags=re.ASCII)
 
         def copy(folder: Path) -> None:
             with (folder / name).open("wb") as target:
                 if self._writes or references:
-                    read_xml(self.path, _Redirected(target, references))
+                    read_xml(self.source, _Redirected(target, references))
                 else:
-                    with _open(self.path) as source:
+                    with _open(self.source) as source:
                         shutil.copyfileobj(source, target)
 
         return cached("inputs", (name, self.digest, references, _OUTPUTS, _OUTPUT_PARAMETERS), copy) / name
 
     @functools.cached_property
     def digest(self) -> str:
-        with _open(self.path) as file:
+        with _open(self.source) as file:
             return hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
 
 
-_scanned: dict[Path, InputFile] = {}
+_scanned: dict[object, InputFile] = {}
 
 
-def scanned(path: Path, named_by: object) -> InputFile:
+def scanned(path: Path, named_by: object, copies: Copies = NO_COPIES) -> InputFile:
     """All the jobs of a sweep name the same files, so a process reads each once, and again only if it changes."""
-    known = _scanned.get(path := readable(path, named_by))
-    if known is None or any(file.stamp != _stamp(readable(file.path, path)) for file in known.family()):
-        known = _scanned[path] = InputFile(path, named_by)
+    known = _scanned.get(key := (path.absolute(), *copies.items()))
+    if known is None or any(file.stamp != _stamp(readable(file.path, named_by, copies)) for file in known.family()):
+        known = _scanned[key] = InputFile(path, named_by, copies)
     return known
 
 

@@ -1,23 +1,25 @@
 """The user's own scenario: a .sumocfg, or a network with route files."""
 
+import dataclasses
 import functools
-import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from math import inf
 from pathlib import Path
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import BeforeValidator, model_validator
 
 from tlcrl.config.schema import NonNegative, Positive, checked
 from tlcrl.errors import UserError
 from tlcrl.traffic.scenarios.base import Layout, Scenario, one_or_many
-from tlcrl.traffic.scenarios.files import DISCARD, InputFile, readable, scanned, seconds
+from tlcrl.traffic.scenarios.files import DISCARD, Copies, InputFile, readable, scanned, seconds
 from tlcrl.traffic.scenarios.sumocfg import Sumocfg, read_sumocfg
 
-_OVERRIDING_KEYS = ("net_file", "route_files", "additional_files", "eval_route_files")
+_OVERRIDING_KEYS = ("net_file", "route_files", "additional_files", "extra_files", "eval_route_files")
 _HOUR = 3600
+MOSTLY = 0.5  # trips in unrelated files also coincide now and then
 
 
 def _clock_time(value: object) -> object:
@@ -42,6 +44,7 @@ class Sumo(Scenario):
     begin: Time
     end: Time
     scale: Positive
+    extra_files: Files = None
 
     @model_validator(mode="after")
     def _has_a_network(self) -> Self:
@@ -50,14 +53,17 @@ class Sumo(Scenario):
         return self
 
     def layout(self) -> Layout:
-        values = dict(self._config.values)
+        values = {option: value for option, value in self._config.values.items() if option not in ("begin", "end")}
         if len(networks := self._files.get("net-file", ())) != 1:
             raise UserError(f"{self.sumocfg} should name one net-file, but names {len(networks)}")
         if networks[0].root != "net":
             raise UserError(f"{networks[0].path} is not a SUMO network: it holds <{networks[0].root}>, not <net>")
 
-        begin, end = self._window(values.pop("begin", None), values.pop("end", "-1"))
+        begin, end = self._window()
         self._check_demand(networks[0])
+        self._check_programs()
+        if not all(file.is_sorted for each in (False, True) for file in self.demand(each)):
+            values["route-steps"] = "0"  # SUMO drops late entries when it reads the files bit by bit
         step_length = self._number("step-length", values.pop("step-length", "1"))
         if (scale := self.scale * self._number("scale", values.pop("scale", "1"))) != 1:
             values["scale"] = str(scale)
@@ -67,7 +73,7 @@ class Sumo(Scenario):
         values["device.ssm.file"] = DISCARD  # by default each such vehicle writes into the working directory
         return Layout(
             net=networks[0].usable,
-            additional=tuple(file.usable for file in self._files.get("additional-files", ())),
+            additional=tuple(file.usable for file in self._additional_files),
             options=tuple(word for option, value in values.items() for word in (f"--{option}", value)),
             step_length=step_length,
             begin=begin,
@@ -78,29 +84,52 @@ class Sumo(Scenario):
         return tuple(file.usable for file in self._route_files(evaluation))
 
     def inputs(self) -> dict[str, tuple[Path, ...]]:
-        behind = {"sumocfg": [readable(self.sumocfg, "env.sumocfg")]} if self.sumocfg else {}
+        return {key: tuple(source for _, source in files) for key, files in self.named_inputs().items()}
+
+    def named_inputs(self) -> dict[str, list[tuple[Path, Path]]]:
+        """For each key, the path that names each file behind it, and where that file is read."""
+        behind = {"sumocfg": [self._sumocfg]} if self.sumocfg else {}
         for option, files in self._files.items():
-            behind.setdefault(self._key_of(option), []).extend(file.path for file in _families(files))
-        return {key: tuple(paths) for key, paths in behind.items()}
+            behind.setdefault(self._key_of(option), []).extend((file.path, file.source) for file in _families(files))
+        return behind
+
+    def reading(self, copies: Mapping[str, Copies]) -> Self:
+        """The same scenario, which reads a run's copies in place of the files behind each key."""
+        twin = dataclasses.replace(self)
+        vars(twin)["_copies"] = copies
+        return twin
 
     def title(self) -> str | None:
         name = (self.sumocfg or self.net_file or Path()).name
         return re.sub(r"(\.sumocfg|\.sumo\.cfg|\.cfg|\.net)?(\.xml)?(\.gz)?$", "", name, count=1)
 
     def holds_out_demand(self) -> bool:
-        training, evaluation = (
-            {file.digest for file in self.demand(each) if file.repeats_trips} for each in (False, True)
-        )
-        return training.isdisjoint(evaluation)
+        return repeated_share(self.fixed_trips(True), self.fixed_trips(False)) <= MOSTLY
+
+    def fixed_trips(self, evaluation: bool) -> np.ndarray:
+        """A hash for each trip or flow in the episode that is the same under every seed, however its file is saved."""
+        (begin, end), hashes = self._window(), [np.zeros(0, np.int64)]
+        for file in self.demand(evaluation):
+            first, last = np.reshape(file.fixed_departures, (-1, 2)).T
+            hashes.append(np.array(file.fixed_journeys, np.int64)[(last >= begin) & (first < (end or inf))])
+        return np.sort(np.concatenate(hashes))
 
     def demand(self, evaluation: bool) -> list[InputFile]:
         """The files that hold trips or flows."""
-        files = (*self._route_files(evaluation), *self._files.get("additional-files", ()))
-        return [file for file in _families(files) if file.demand]
+        return [file for file in _families((*self._route_files(evaluation), *self._additional_files)) if file.demand]
+
+    @functools.cached_property
+    def _copies(self) -> Mapping[str, Copies]:
+        return {}
+
+    @functools.cached_property
+    def _sumocfg(self) -> tuple[Path, Path]:
+        path = _full(self.sumocfg or Path())
+        return path, readable(path, "env.sumocfg", self._copies.get("sumocfg", {}))
 
     @functools.cached_property
     def _config(self) -> Sumocfg:
-        return read_sumocfg(readable(self.sumocfg, "env.sumocfg")) if self.sumocfg else Sumocfg()
+        return read_sumocfg(*self._sumocfg) if self.sumocfg else Sumocfg()
 
     @functools.cached_property
     def _files(self) -> dict[str, tuple[InputFile, ...]]:
@@ -108,8 +137,17 @@ class Sumo(Scenario):
         paths = dict(self._config.files)
         for key in _OVERRIDING_KEYS:
             if (given := getattr(self, key)) is not None:
-                paths[key.replace("_", "-")] = given if isinstance(given, tuple) else (given,)
-        return {option: tuple(scanned(path, self._origin(option)) for path in files) for option, files in paths.items()}
+                paths[key.replace("_", "-")] = tuple(map(_full, given if isinstance(given, tuple) else (given,)))
+        return {
+            option: tuple(
+                scanned(path, self._origin(option), self._copies.get(self._key_of(option), {})) for path in files
+            )
+            for option, files in paths.items()
+        }
+
+    @property
+    def _additional_files(self) -> tuple[InputFile, ...]:
+        return *self._files.get("additional-files", ()), *self._files.get("extra-files", ())
 
     def _key_of(self, option: str) -> str:
         key = option.replace("-", "_")
@@ -135,10 +173,25 @@ class Sumo(Scenario):
                 raise UserError(
                     f"{file.path} uses {len(unknown)} edges that {network.path.name} lacks, such as {listed}"
                 )
-            if file.out_of_order and seconds(self._config.values.get("route-steps", "200")):
-                _warn_unsorted(file)
 
-    def _window(self, own_begin: str | None, own_end: str) -> tuple[float, float | None]:
+    def _check_programs(self) -> None:
+        """To replace the additional files must not take a signal's plan away unnoticed."""
+        if self.additional_files is None or self._copies:  # a stored run was checked when it was launched
+            return
+        replaced = [
+            scanned(path, self.sumocfg) for path in self._config.files.get("additional-files", ()) if path.exists()
+        ]
+        kept = {signal for file in _families(self._additional_files) for signal, _ in file.programs}
+        for file in _families(replaced):
+            if lost := sorted(program for program in file.programs if program[0] not in kept):
+                raise UserError(
+                    f"env.additional_files would drop {file.path}, and with it program '{lost[0][1]}' of signal "
+                    f"'{lost[0][0]}'. Use env.extra_files to add files to the scenario's own. To run another program, "
+                    "keep that file in the list and name the program with env.program."
+                )
+
+    def _window(self) -> tuple[float, float | None]:
+        own_begin, own_end = self._config.values.get("begin"), self._config.values.get("end", "-1")
         if not self.demand(False):
             raise UserError(f"{self.sumocfg or self.net_file} comes with no trips or flows. Set env.route_files.")
         begin, end = self.begin, self.end
@@ -166,9 +219,10 @@ def _families(files: Iterable[InputFile]) -> list[InputFile]:
     return [member for file in files for member in file.family()]
 
 
-@functools.cache
-def _warn_unsorted(file: InputFile) -> None:
-    logging.getLogger(__name__).warning(
-        f"{file.path} is not sorted by departure, so SUMO ignores {len(file.out_of_order)} of its entries, first "
-        f"'{file.out_of_order[0]}'. SUMO's tools/route/sort_routes.py sorts it."
-    )
+def _full(path: Path) -> Path:
+    return path.expanduser().resolve()
+
+
+def repeated_share(played: np.ndarray, trained: np.ndarray) -> float:
+    """Of two results of `fixed_trips`, the share of the first that is in the second."""
+    return float(np.isin(played, trained).mean()) if len(played) else 0.0

@@ -19,7 +19,8 @@ _INPUTS = ("net-file", "route-files", "additional-files", "weight-files", "load-
 _DROPPED_SECTIONS = ("configuration", "output", "report", "traci_server", "gui_only", "tripinfo_device")
 _DROPPED = (
     *("seed", "random", "threads", "device.rerouting.threads"),  # episodes are repeatable, on one core
-    *("time-to-teleport*", "max-num-teleports", "collision.*", "tls.all-off"),  # the environment's to decide
+    *("time-to-teleport*", "max-num-teleports", "tls.all-off", "ignore-junction-blocker"),  # a jam must show
+    *("*collision*", "ignore-accidents"),  # every collision is counted, and none removes a vehicle
     *("max-depart-delay", "keep-after-arrival"),  # every vehicle that is due counts, and counts once
     *("device.ssm.file", "device.toc.file"),
 )
@@ -34,9 +35,10 @@ class Sumocfg:
     files: dict[str, tuple[Path, ...]] = field(default_factory=dict)
 
 
-def read_sumocfg(path: Path) -> Sumocfg:
+def read_sumocfg(path: Path, source: Path) -> Sumocfg:
+    """`source` is where the file that `path` names is read."""
     reader = _Reader(path)
-    read_xml(path, reader)
+    read_xml(source, reader)
     config = Sumocfg()
     for name, value in reader.values.items():
         option = _known_options()[name]

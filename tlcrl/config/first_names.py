@@ -1,0 +1,40 @@
+"""What format 1 called the built-in parts. These are no longer module paths, and the table never changes.
+
+A run's id is still a digest of these spellings, which is why every stored run keeps its id.
+"""
+
+FIRST_NAMES = {
+    "builtin:env.grid": "tlcrl.traffic.scenarios.grid.Grid",
+    "builtin:env.commuters": "tlcrl.traffic.scenarios.bronx.Commuters",
+    "builtin:env.random_trips": "tlcrl.traffic.scenarios.bronx.RandomTrips",
+    "builtin:env.sumo": "tlcrl.traffic.scenarios.sumo.Sumo",
+    "builtin:env.chain": "tlcrl.puzzles.Chain",
+    "builtin:env.deep_sea": "tlcrl.puzzles.DeepSea",
+    "builtin:abstraction.matrix": "tlcrl.traffic.abstractions.Matrix",
+    "builtin:abstraction.queue": "tlcrl.traffic.abstractions.Queue",
+    "builtin:abstraction.queue_phase": "tlcrl.traffic.abstractions.QueuePhase",
+    "builtin:abstraction.movement": "tlcrl.traffic.movement.Movements",
+    "builtin:reward.van_der_pol": "tlcrl.traffic.rewards.VanDerPol",
+    "builtin:reward.delay": "tlcrl.traffic.rewards.Delay",
+    "builtin:reward.wait": "tlcrl.traffic.rewards.Wait",
+    "builtin:reward.pressure": "tlcrl.traffic.rewards.Pressure",
+    "builtin:reward.throughput": "tlcrl.traffic.rewards.Throughput",
+    "builtin:agent.dqn": "tlcrl.learning.hyperparameters.Hyperparameters",
+    "builtin:agent.random": "tlcrl.baselines.simple.Random",
+    "builtin:agent.constant": "tlcrl.baselines.simple.Constant",
+    "builtin:agent.plan": "tlcrl.baselines.programs.Plan",
+    "builtin:agent.actuated": "tlcrl.baselines.programs.Actuated",
+    "builtin:agent.webster": "tlcrl.baselines.webster.Webster",
+    "builtin:agent.sotl": "tlcrl.baselines.adaptive.Sotl",
+    "builtin:agent.greedy": "tlcrl.baselines.adaptive.Greedy",
+    "builtin:agent.max_pressure": "tlcrl.baselines.adaptive.MaxPressure",
+    "builtin:network.conv": "tlcrl.learning.networks.ConvNetwork",
+    "builtin:network.mlp": "tlcrl.learning.networks.MlpNetwork",
+    "builtin:network.movement": "tlcrl.learning.networks.MovementNetwork",
+    "builtin:exploration.greedy": "tlcrl.learning.exploration.Greedy",
+    "builtin:exploration.epsilon_greedy": "tlcrl.learning.exploration.EpsilonGreedy",
+    "builtin:exploration.ucb": "tlcrl.learning.exploration.UpperConfidenceBound",
+    "builtin:exploration.boltzmann": "tlcrl.learning.exploration.Boltzmann",
+    "builtin:loss.huber": "tlcrl.learning.losses.Huber",
+    "builtin:loss.squared": "tlcrl.learning.losses.Squared",
+}
