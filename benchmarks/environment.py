@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.maps import on_map, sumocfg
 from tlcrl.composition import compose
 from tlcrl.runs.assembly import baseline_controller, make_environment
-from tlcrl.traffic.simulator import import_libsumo
+from tlcrl.traffic.host import import_libsumo
 from tlcrl.traffic.tools import SUMO_HOME
 
 _SEED = 101

@@ -9,15 +9,17 @@ from tlcrl.errors import UserError
 from tlcrl.traffic import rewards
 from tlcrl.traffic.abstractions import Matrix, Queue, QueuePhase
 from tlcrl.traffic.movement import Movements
-from tlcrl.traffic.programs import Program
 from tlcrl.traffic.roads import Movement, Roads, Signal, StopLine
+from tlcrl.traffic.signals.plan import plan_of_stages
+from tlcrl.traffic.signals.programs import Link
 from tlcrl.traffic.snapshot import Snapshot
 
 # A box of 10 cells of 4 m around (100, 200): x from 80 to 120, y from 220 down to 180.
 WEST = Movement((0, 1), (2, 0), ("west",), (":we",), ("east",), 60, (), False)
 SOUTH = Movement((2,), (0, 2), ("south",), (":sn",), ("north",), 30, (), False)
+PLAN = plan_of_stages("0", [Link(speed=14)] * 3, {"Ggr": (30, 0), "rrG": (30, 0)}, 3, 0)
 ROADS = Roads(
-    signals=(Signal("ours", Program(("Ggr", "rrG"), 3, 0, 0), (WEST, SOUTH), ("west", "south"), (100, 200)),),
+    signals=(Signal("ours", PLAN, (WEST, SOUTH), ("west", "south"), (100, 200)),),
     stop_lines=(
         StopLine("ours", (0, 1), (93, 198.4)),
         StopLine("ours", (2,), (101.6, 193)),

@@ -134,7 +134,7 @@ def test_traci_and_libsumo_give_identical_episodes(overrides):
     for backend in ("libsumo", "traci"):
         with environment(f"env.backend={backend}", "env.max_steps=40", *overrides) as env:
             env.reset(2)
-            assert (getattr(env.api, "__name__", "") == "libsumo") == (backend == "libsumo")
+            assert (env.call(lambda api: getattr(api, "__name__", "")) == "libsumo") == (backend == "libsumo")
             steps, measures = steps_of(env, lambda t: t // 9 % 2)
         results.append(([step.frames[0].tolist() for step in steps], measures))
     assert results[0] == results[1]
@@ -157,7 +157,7 @@ def test_the_plan_is_left_as_the_network_has_it(tmp_path):
 
 def test_a_missing_system_library_names_its_package(tmp_path):
     (tmp_path / "libGL.so.1").write_text("not a library")
-    script = "from tlcrl.traffic.simulator import import_libsumo; import_libsumo()"
+    script = "from tlcrl.traffic.host import import_libsumo; import_libsumo()"
     done = subprocess.run(
         [sys.executable, "-c", script], env={"LD_LIBRARY_PATH": tmp_path}, capture_output=True, text=True
     )

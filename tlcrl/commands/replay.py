@@ -87,7 +87,7 @@ def _check(keys: Arguments) -> None:
 
 def _show(env: TrafficEnvironment, controller: Controller, keys: Arguments) -> None:
     env.gui = True
-    env.watch = lambda: time.sleep(env.rules.tick / keys.speed)
+    env.watch = lambda: time.sleep(env.tick / keys.speed)
     step = env.reset(keys.seed, evaluation=True)
     try:
         while not step.last:

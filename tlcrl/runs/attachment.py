@@ -9,8 +9,11 @@ from tlcrl.errors import UserError
 from tlcrl.interface import Step
 from tlcrl.runs.policy import Policy, greedy
 from tlcrl.traffic.control import Control
-from tlcrl.traffic.environment import observe, read_scenario, views_of
+from tlcrl.traffic.environment import observe, views_of
+from tlcrl.traffic.junctions import option_files
+from tlcrl.traffic.readings import Reader
 from tlcrl.traffic.scenarios.base import Supervision
+from tlcrl.traffic.supervision import Supervised
 
 
 class Attachment:
@@ -18,13 +21,19 @@ class Attachment:
 
     def __init__(self, policy: Policy, api: Any, signals: Sequence[str] | None, seed: int) -> None:
         env = policy.config["env"]
-        keys: dict[str, Any] = {key: env[key] for key in Supervision.__dataclass_fields__}
+        keys: dict[str, Any] = {key: env[key] for key in Supervision.__dataclass_fields__ if key in env}
         keys["signals"] = signals or keys["signals"]
-        roads, rules = read_scenario(api, Supervision(**keys))
+        routes = option_files(api, "route-files")
+        demand = routes and [*routes, *option_files(api, "additional-files")]
+        supervised = Supervised(lambda function, *arguments: function(api, *arguments), Supervision(**keys), demand)
+        roads = supervised.roads
+        supervised.tell()
         self._abstractions = policy.abstractions()
-        self._control = Control(api, roads, rules, self._abstractions)
-        self._interval = rules.ticks(rules.decision_interval)
-        snapshot, legal = self._control.look()
+        self._control = Control(roads, supervised.timings, self._abstractions)
+        self._reader = Reader(api, *self._control.coverage)
+        self._control.begin(self._reader.shown())
+        self._show()
+        snapshot, legal = self._control.look(self._reader.read())
         views, actions = views_of(self._abstractions, snapshot), [signal.program.greens for signal in roads.signals]
         try:
             policy.check_fit(views, actions, env)
@@ -35,11 +44,17 @@ class Attachment:
 
     def step(self) -> None:
         """Call once after each step of the simulation."""
-        self._control.tick()
-        if self._control.now % self._interval == 0:
-            self._decide(*self._control.look())
+        self._control.now += 1
+        self._reader.note_stops()
+        self._show()
+        if self._control.now % self._control.interval == 0:
+            self._decide(*self._control.look(self._reader.read()))
+
+    def _show(self) -> None:
+        self._reader.advance(self._control.moves(0), read=False)
 
     def _decide(self, snapshot: Any, legal: np.ndarray) -> None:
         frames, first = observe(self._abstractions, snapshot), self._control.now == 0
         step = Step(frames, legal, snapshot.green, np.zeros(len(legal)), first, snapshot=snapshot)
         self._control.request(self._controller.act(step).tolist())
+        self._show()

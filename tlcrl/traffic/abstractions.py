@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from tlcrl.config.schema import Count, checked
-from tlcrl.traffic.programs import GREEN, YELLOW
 from tlcrl.traffic.roads import Roads
+from tlcrl.traffic.signals.programs import YELLOW, right_of_way
 from tlcrl.traffic.snapshot import Snapshot
 
 
@@ -55,7 +55,7 @@ def _lights(roads: Roads, signal: str, state: str) -> tuple[np.ndarray, np.ndarr
 
 
 def _brightness(light: str) -> float:
-    return 0.8 if light in GREEN else 0.5 if light in YELLOW else 0.2
+    return 0.8 if right_of_way(light) else 0.5 if light in YELLOW else 0.2
 
 
 @checked

@@ -1,44 +1,74 @@
-"""The controlled signals of one running simulation: what they may do, what they show and what they see."""
+"""The controlled signals of a simulation: what they may do, what they show and what they see."""
 
-import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tlcrl.errors import UserError
+from tlcrl.traffic.readings import Changes, Readings
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.sensors import Sensors
-from tlcrl.traffic.signals import Lights, Rules, legal_table
-from tlcrl.traffic.snapshot import Snapshot
+from tlcrl.traffic.signals.lights import Lights, Schedule
+from tlcrl.traffic.signals.max_red import Lookahead
+from tlcrl.traffic.signals.timing import Timing
+from tlcrl.traffic.snapshot import HALTING, Snapshot
+
+
+class _Presence:
+    """Worked out only if some red has lasted long."""
+
+    def __init__(self, readings: Readings) -> None:
+        self._readings = readings
+
+    @cached_property
+    def present(self) -> set[int]:
+        return {*self._readings["movement"], *self._readings["pending"]}
+
+    @cached_property
+    def halted(self) -> set[int]:
+        vehicles = zip(self._readings["movement"], self._readings["Speed"], strict=True)
+        return {movement for movement, speed in vehicles if speed < HALTING}.union(self._readings["pending"])
 
 
 class Control:
-    """At each decision call `look`, then `request`; call `tick` after each step of the simulator.
+    """Call `begin` for each episode. At each decision call `look`, then `request`, and have SUMO make the `moves`.
 
-    `readers` are the abstractions, rewards and controllers that will use the snapshots.
+    `readers` are the abstractions, rewards and controllers that will use the snapshots. `coverage` holds the arguments
+    of the Reader that serves them.
     """
 
-    def __init__(self, api: Any, roads: Roads, rules: Rules, readers: Iterable[Any]) -> None:
-        self._api, self._roads, self._rules = api, roads, rules
-        readers = list(readers)
-        needs = {name for reader in readers for name in getattr(reader, "needs", ())}
-        if rules.max_red is not None:
-            needs |= {"Speed", "movement", "pending"}
-        in_boxes = rules.max_red is None and all(getattr(r, "scope", "all") == "box" for r in readers)
-        self._sensors = Sensors(api, roads, needs, rules.decision_interval, only_in_boxes=in_boxes)
-        self._lights = [Lights(signal, rules) for signal in roads.signals]
+    def __init__(self, roads: Roads, timings: Sequence[Timing], readers: Iterable[Any]) -> None:
+        self._roads, self._rules, readers = roads, timings[0].rules, list(readers)
+        self.interval = timings[0].interval
+        self._needs = {name for reader in readers for name in getattr(reader, "needs", ())}
+        if has_max_red := any(timing.rules.max_red is not None for timing in timings):
+            self._needs |= {"Speed", "movement", "pending"}
+        in_boxes = not has_max_red and all(getattr(reader, "scope", "all") == "box" for reader in readers)
+        self.coverage = roads, sorted(self._needs), in_boxes
+        pairs = list(zip(roads.signals, timings, strict=True))
+        lookaheads = [Lookahead(timing, [m.links for m in signal.movements]) for signal, timing in pairs]
+        self._check_max_red(timings, lookaheads)
+        self._lights = [
+            Lights(
+                timing, lookahead, [bool(movement.walks) for movement in signal.movements], index * roads.most_movements
+            )
+            for index, ((signal, timing), lookahead) in enumerate(zip(pairs, lookaheads, strict=True))
+        ]
+
+    def begin(self, shown: Sequence[str]) -> None:
+        """Take over from the states that the signals show."""
+        self._sensors = Sensors(self._roads, self._rules.decision_interval, "flow" in self._needs)
         self._due: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
-        self._choices: list[Collection[int]] = []
-        self.now = 0
-        self.switches = 0
-        for lights in self._lights:
-            self._plan(lights, lights.take_over(0, api.trafficlight.getRedYellowGreenState(lights.signal.id)))
+        self.now = self.switches = 0
+        for lights, state in zip(self._lights, shown, strict=True):
+            self._plan(lights, lights.take_over(0, state))
         self._previous = [lights.green for lights in self._lights]
         self._switched = [False] * len(self._lights)
-        self._show()
 
-    def look(self) -> tuple[Snapshot, np.ndarray]:
+    def look(self, readings: Readings) -> tuple[Snapshot, np.ndarray]:
         """The snapshot, and the legal greens as bool [n, most greens]."""
         now, tick = self.now, self._rules.tick
         snapshot = Snapshot(
@@ -49,65 +79,79 @@ class Control:
             np.array([(now - lights.green_from) * tick for lights in self._lights]),
             np.array(self._previous),
             np.array(self._switched),
-            self._sensors.read(),
+            self._sensors.fields(readings),
         )
-        queues: list[Any] = []
-
-        def is_waiting(index: int) -> Sequence[bool]:
-            if not queues:
-                queues.extend(snapshot.queues().tolist())
-            return queues[index]
-
-        self._choices = [lights.choices(now, functools.partial(is_waiting, i)) for i, lights in enumerate(self._lights)]
-        return snapshot, legal_table(self._choices, self._roads.most_greens)
+        presence = _Presence(readings)
+        self._choices = [lights.choices(now, presence) for lights in self._lights]
+        width = self._roads.most_greens
+        legal = bytearray(len(self._choices) * width)
+        for index, greens in enumerate(self._choices):
+            for green in greens:
+                legal[index * width + green] = 1
+        return snapshot, np.ndarray((len(self._choices), width), bool, legal)
 
     def request(self, greens: Sequence[int]) -> None:
-        """An illegal request keeps the current green or, if that has to end, gets the first legal one."""
         for index, (lights, green, choices) in enumerate(zip(self._lights, greens, self._choices, strict=True)):
             if green not in choices:
-                green = lights.green if lights.green in choices else next(iter(choices))
+                green = lights.resolve(green, choices)
             self._switched[index] = green != lights.green
             if self._switched[index]:
-                self._switch(index, green)
-        self._show()
+                self._previous[index] = lights.green
+                self.switches += 1
+                self._plan(lights, lights.switch(self.now, green))
 
-    def tick(self) -> None:
-        self.now += 1
-        if self.now in self._due:
-            self._show()
+    def moves(self, ticks: int) -> list[tuple[Changes, int]]:
+        """What takes SUMO that many ticks on, as Reader.advance wants it."""
+        due, until = self._due, self.now + ticks
+        changes = due.pop(self.now, ())
+        moves: list[tuple[Changes, int]] = []
+        for tick in sorted(due):
+            if tick < until:
+                moves.append((changes, tick))
+                changes = due.pop(tick)
+        moves.append((changes, until if ticks else 0))
+        if until in due:
+            moves.append((due.pop(until), 0))
+        self.now = until
+        return moves
 
-    def _switch(self, index: int, green: int) -> None:
-        lights = self._lights[index]
-        self._previous[index] = lights.green
-        self.switches += 1
-        self._plan(lights, lights.switch(self.now, green))
-
-    def _plan(self, lights: Lights, schedule: list[tuple[int, str]]) -> None:
+    def _plan(self, lights: Lights, schedule: Schedule) -> None:
         for tick, state in schedule:
-            self._due[tick].append((lights.signal.id, state))
+            self._due[tick].append((lights.signal, state))
 
-    def _show(self) -> None:
-        for signal, state in self._due.pop(self.now, ()):
-            self._api.trafficlight.setRedYellowGreenState(signal, state)
+    def _check_max_red(self, timings: Sequence[Timing], lookaheads: Sequence[Lookahead]) -> None:
+        short = [
+            (ahead.least, timing)
+            for timing, ahead in zip(timings, lookaheads, strict=True)
+            if ahead.least > ahead.limit
+        ]
+        if short:
+            least, timing = max(short, key=lambda pair: pair[0])
+            raise UserError(
+                f"env.max_red={timing.rules.max_red:g}: signal {timing.signal} cannot serve everyone that soon, given "
+                f"its intergreens and minimum greens. The least it can keep is {least * timing.rules.tick:g} s."
+            )
 
 
 class Onlooker(Control):
-    """Leaves the signals to SUMO's programs, and only keeps track of the greens that these show."""
+    """Leaves the signals to SUMO's programs, and only keeps track of the stages that these show."""
 
     def request(self, greens: Sequence[int]) -> None:
         self._switched = [False] * len(self._lights)
 
-    def tick(self) -> None:
+    def see(self, shown: Sequence[str]) -> None:
+        """After each tick."""
         self.now += 1
-        for index, lights in enumerate(self._lights):
-            shown, greens = (
-                self._api.trafficlight.getRedYellowGreenState(lights.signal.id),
-                lights.signal.program.greens,
-            )
-            if shown != greens[lights.green] and shown in greens:
-                self._switched[index] = True
-                self._switch(index, greens.index(shown))
+        for index, (lights, signal, state) in enumerate(zip(self._lights, self._roads.signals, shown, strict=True)):
+            greens = signal.program.greens
+            if state != greens[lights.green] and state in greens:
+                self._switched[index], self._previous[index] = True, lights.green
+                self.switches += 1
+                lights.switch(self.now, greens.index(state))
                 lights.green_from = self.now
 
-    def _plan(self, lights: Lights, schedule: list[tuple[int, str]]) -> None:
+    def _plan(self, lights: Lights, schedule: Schedule) -> None:
+        pass
+
+    def _check_max_red(self, timings: Sequence[Timing], lookaheads: Sequence[Lookahead]) -> None:
         pass

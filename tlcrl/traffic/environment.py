@@ -1,10 +1,13 @@
 """Episodes of a scenario in SUMO."""
 
+import contextlib
+import errno
 import math
 import shutil
 import tempfile
 import xml.etree.ElementTree as ET
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,30 +17,15 @@ from tlcrl.errors import UserError
 from tlcrl.interface import Step, View
 from tlcrl.traffic.abstractions import Abstraction
 from tlcrl.traffic.control import Control, Onlooker
+from tlcrl.traffic.readings import Readings
 from tlcrl.traffic.rewards import Reward
-from tlcrl.traffic.roads import Roads
-from tlcrl.traffic.scenarios.base import Scenario, Supervision
-from tlcrl.traffic.signals import Rules
+from tlcrl.traffic.scenarios.base import Scenario
 from tlcrl.traffic.simulator import Simulator
 from tlcrl.traffic.snapshot import Snapshot
-from tlcrl.traffic.survey import read_roads
-from tlcrl.traffic.trips import measure_trips
+from tlcrl.traffic.supervision import Supervised
+from tlcrl.traffic.trips import is_complete, measure_trips, show_warnings
 
 _GRIDLOCK = 900.0  # seconds of complete standstill that end an episode which has no other limit
-
-
-def read_scenario(api: Any, scenario: Supervision) -> tuple[Roads, Rules]:
-    """The scenario's signals and timing rules in a running simulation."""
-    roads = read_roads(api, scenario.signals, box=scenario.box, cell=scenario.cell, sight=scenario.sight)
-    tick = api.simulation.getDeltaT()
-    rules = Rules(
-        tick, scenario.decision_interval, scenario.yellow, scenario.all_red, scenario.min_green, scenario.max_red
-    )
-    if not math.isclose(rules.ticks(rules.decision_interval) * tick, rules.decision_interval):
-        raise UserError(
-            f"env.decision_interval={rules.decision_interval:g}: should be a multiple of the step, {tick:g} s"
-        )
-    return roads, rules
 
 
 def observe(abstractions: Sequence[Abstraction], snapshot: Snapshot) -> tuple[np.ndarray, ...]:
@@ -58,7 +46,11 @@ def views_of(abstractions: Sequence[Abstraction], snapshot: Snapshot) -> tuple[V
 
 
 class TrafficEnvironment:
-    """`baseline` is a controller that reads the snapshots. If it has `programs`, SUMO runs the signals."""
+    """`baseline` is a controller that reads the snapshots. If it has `programs`, SUMO runs the signals.
+
+    `step` is `send` and then `receive`. In between, the simulator works in its own process, so a caller can send to
+    several environments before it collects their steps.
+    """
 
     def __init__(
         self, scenario: Scenario, abstractions: Sequence[Abstraction], reward: Reward, baseline: Any = None
@@ -66,41 +58,40 @@ class TrafficEnvironment:
         self.gui = False
         self.watch: Callable[[], object] | None = None  # called after each step of SUMO
         self._scenario, self._abstractions, self._reward = scenario, tuple(abstractions), reward
-        self._readers = [*abstractions, reward, *([baseline] if getattr(baseline, "needs", ()) else [])]
         self._by_movement = any(getattr(abstraction, "by_movement", False) for abstraction in abstractions[:1])
-        self._layout = scenario.layout()
-        self._directory = tempfile.TemporaryDirectory(prefix="tlcrl-")
+        layout = scenario.layout()
+        self._layout = replace(layout, step_length=scenario.step_length or layout.step_length)
+        with _explaining_a_full_disk():
+            self._directory = tempfile.TemporaryDirectory(prefix="tlcrl-")
         self._scratch = Path(self._directory.name)
-        self._simulator = Simulator(scenario.backend, self._scratch / "errors.log")
+        self._simulator = Simulator(
+            scenario.backend, self._scratch / "errors.log", fresh_process=scenario.needs_fresh_process
+        )
         try:
-            api = self._simulator.start(self._options(self._layout.additional))
-            self.roads, self.rules = read_scenario(api, scenario)
-            self.views = views_of(abstractions, Control(api, self.roads, self.rules, self._readers).look()[0])
-        finally:
-            self._simulator.stop()
-        self.actions: Sequence[Sequence[str]] = [signal.program.greens for signal in self.roads.signals]
-        self._programs = baseline.programs(self.roads, self.rules) if hasattr(baseline, "programs") else None
-        self._interval = self.rules.ticks(scenario.decision_interval)
-        end = self._layout.end
-        self._last_tick = math.inf if end is None else self.rules.ticks(end - self._layout.begin - scenario.warmup)
-        if self._last_tick <= 0:
-            raise UserError(f"env.warmup={scenario.warmup}: leaves no time before the scenario ends")
+            self._survey(baseline)
+        except BaseException:
+            self.close()
+            raise
+        self._simulator.stop()
 
     @property
     def api(self) -> Any:
         return self._simulator.api
 
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(api, *arguments)`, run in SUMO's process. That is quicker than many calls through `api`."""
+        return self._simulator.call(function, *arguments)
+
     def reset(self, seed: int, *, evaluation: bool = False, output: Path | None = None) -> Step:
         self._simulator.stop()
         self._seed, self._output = seed, output
-        api = self._simulator.start(self._episode_options(seed, evaluation), gui=self.gui)
-        with self._simulator.explaining_errors():
-            if self._scenario.warmup:
-                api.simulationStep(self._layout.begin + self._scenario.warmup)
-            self._control = (Control if self._programs is None else Onlooker)(
-                api, self.roads, self.rules, self._readers
-            )
-            snapshot, legal = self._control.look()
+        with _explaining_a_full_disk():
+            self._simulator.start(self._episode_options(seed, evaluation), gui=self.gui)
+        for signal, program in self._chosen_programs.items():
+            self.api.trafficlight.setProgram(signal, program)
+        if self._scenario.warmup:
+            self.api.simulationStep(self._layout.begin + self._scenario.warmup)
+        snapshot, legal = self._take_over()
         self._length = 0
         self._terms: dict[str, np.ndarray] = {}
         self._present: tuple[str, ...] = ()
@@ -108,45 +99,48 @@ class TrafficEnvironment:
         return Step(frames, legal, snapshot.green, np.zeros(len(legal)), first=True, snapshot=snapshot)
 
     def step(self, requests: np.ndarray) -> Step:
-        api, control = self._simulator.api, self._control
-        try:
-            control.request(np.asarray(requests).tolist())
-            for _ in range(int(min(self._interval, self._last_tick - control.now))):
-                api.simulationStep()
-                control.tick()
-                if self.watch:
-                    self.watch()
-            snapshot, legal = control.look()
-        except Exception as error:
-            raise self._simulator.explain(error) from None
+        self.send(requests)
+        return self.receive()
 
+    def send(self, requests: np.ndarray) -> None:
+        control = self._control
+        control.request(np.asarray(requests).tolist())
+        ticks = int(min(control.interval, self._last_tick - control.now))
+        if self.watch:
+            for _ in range(ticks):
+                self._send_ticks(1, read=False)
+                self._readings()
+                self.watch()
+            ticks = 0
+        self._send_ticks(ticks, read=True)
+
+    def receive(self) -> Step:
+        control, readings = self._control, self._readings()
+        snapshot, legal = control.look(readings)
         reward, parts = self._rewards(snapshot)
         self._length += 1
         open_ended = self._layout.end is None
-        terminal = open_ended and not api.simulation.getMinExpectedNumber()
+        terminal = open_ended and readings["is_empty"]
         cut = control.now >= self._last_tick or self._length == self._scenario.max_steps
         truncated = not terminal and (cut or (open_ended and self._is_gridlocked()))
-        return Step(
-            observe(self._abstractions, snapshot),
-            legal,
-            snapshot.green,
-            reward,
-            False,
-            terminal,
-            truncated,
-            snapshot,
-            parts,
-        )
+        frames = observe(self._abstractions, snapshot)
+        return Step(frames, legal, snapshot.green, reward, False, terminal, truncated, snapshot, parts)
 
     def finish(self) -> dict[str, float]:
+        pending = set(self.api.simulation.getPendingVehicles())
+        self._simulator.ask("close")
         self._simulator.stop()
+        files = {name: self._scratch / f"{name}.xml" for name in ("tripinfo", "statistics", "signals")}
+        if not all(is_complete(file) for name, file in files.items() if name != "signals" or self._output):
+            raise _full_disk(self._scratch.parent)
+        show_warnings(self._simulator.log)
         terms = {f"reward_{name}": float(np.sum(total)) + 0.0 for name, total in self._terms.items()}
-        seconds = self._scenario.warmup + self._control.now * self.rules.tick
-        trips = measure_trips(self._scratch / "tripinfo.xml", self._scratch / "statistics.xml", seconds)
+        seconds = self._scenario.warmup + self._control.now * self.tick
+        trips = measure_trips(files["tripinfo"], files["statistics"], seconds, self.tick, pending)
         if self._output:
             self._output.mkdir(parents=True, exist_ok=True)
-            for name in ("tripinfo", "signals", "statistics"):
-                shutil.move(self._scratch / f"{name}.xml", self._output / f"{name}-{self._seed}.xml")
+            for name, file in files.items():
+                shutil.move(file, self._output / f"{name}-{self._seed}.xml")
         return {
             "return": sum(terms.values()),
             "length": self._length,
@@ -158,6 +152,47 @@ class TrafficEnvironment:
     def close(self) -> None:
         self._simulator.stop()
         self._directory.cleanup()
+
+    def _survey(self, baseline: Any) -> None:
+        """Loads the network without its routes, and simulates nothing."""
+        scenario, layout = self._scenario, self._layout
+        with _explaining_a_full_disk():
+            self._simulator.start(self._options(layout.additional))
+        routes = scenario.fixed_routes()
+        supervised = Supervised(self._simulator.call, scenario, routes and (*routes, *layout.additional))
+        self.roads, self.timings, self.tick = supervised.roads, supervised.timings, supervised.tick
+        self.actions: Sequence[Sequence[str]] = [signal.program.greens for signal in self.roads.signals]
+        self._programs = baseline.programs(self.roads, self.timings) if hasattr(baseline, "programs") else None
+        replaced = {program.get("id") for program in self._programs or ()}
+        self._chosen_programs = {name: id_ for name, id_ in supervised.programs.items() if id_ and name not in replaced}
+        readers = [*self._abstractions, self._reward, *([baseline] if getattr(baseline, "needs", ()) else [])]
+        self._control = (Control if self._programs is None else Onlooker)(self.roads, self.timings, readers)
+        self.views = views_of(self._abstractions, self._take_over()[0])
+        seconds = math.inf if layout.end is None else layout.end - layout.begin - scenario.warmup
+        if seconds <= 0:
+            raise UserError(f"env.warmup={scenario.warmup}: leaves no time before the scenario ends")
+        self._last_tick = seconds if layout.end is None else self.timings[0].rules.ticks(seconds)
+        supervised.tell()
+
+    def _take_over(self) -> tuple[Snapshot, np.ndarray]:
+        self._control.begin(self._simulator.ask("cover", *self._control.coverage))
+        self._send_ticks(0, read=True)
+        return self._control.look(self._readings())
+
+    def _send_ticks(self, ticks: int, *, read: bool) -> None:
+        control = self._control
+        if isinstance(control, Onlooker):
+            self._simulator.send("follow", range(control.now + 1, control.now + ticks + 1), read)
+        else:
+            self._simulator.send("advance", control.moves(ticks), read)
+
+    def _readings(self) -> Readings:
+        if not isinstance(self._control, Onlooker):
+            return self._simulator.receive()
+        history, readings = self._simulator.receive()
+        for shown in history:
+            self._control.see(shown)
+        return readings
 
     def _rewards(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray | None]:
         """By signal and, if the agent sees movements, by movement."""
@@ -171,7 +206,7 @@ class TrafficEnvironment:
         return (reward.sum(axis=1), reward) if self._by_movement else (reward, None)
 
     def _is_gridlocked(self) -> bool:
-        if self._scenario.max_steps or self._length % math.ceil(_GRIDLOCK / self.rules.decision_interval):
+        if self._scenario.max_steps or self._length % math.ceil(_GRIDLOCK / self._scenario.decision_interval):
             return False
         before, self._present = self._present, self.api.vehicle.getIDList()
         return before == self._present and any(self.api.vehicle.getWaitingTime(name) >= _GRIDLOCK for name in before)
@@ -204,3 +239,17 @@ class TrafficEnvironment:
             *("--tripinfo-output.write-unfinished", "--tripinfo-output.write-undeparted"),
             *("--statistic-output", str(self._scratch / "statistics.xml")),
         ]
+
+
+@contextlib.contextmanager
+def _explaining_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise _full_disk(Path(error.filename).parent if error.filename else Path(tempfile.gettempdir())) from None
+
+
+def _full_disk(folder: Path) -> UserError:
+    return UserError(f"There is no room for SUMO's files in {folder}. Free some, or set TMPDIR to another folder.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tlcrl.traffic.programs import Program
+from tlcrl.traffic.signals.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,14 @@ class Movement:
     room: float  # metres of lane on the exits
     turns: tuple[tuple[str, str], ...]  # from edge, to edge
     is_crossing: bool
+    walks: tuple[tuple[str, str], ...] = ()  # lanes: from a kerb onto a crossing, or from a crossing to its far kerb
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Signal:
     id: str
-    program: Program
+    program: Plan
     movements: tuple[Movement, ...]
     lanes: tuple[str, ...]  # incoming, for vehicles
     centre: tuple[float, float]

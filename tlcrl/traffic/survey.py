@@ -2,28 +2,54 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tlcrl.errors import UserError
-from tlcrl.traffic.nema import NEMA, read_nema
-from tlcrl.traffic.programs import GREEN, Program, read_program, right_of_way
+from tlcrl.traffic.demand import Demand
+from tlcrl.traffic.junctions import Connection, Files, is_for_walkers, name_of, read_links, through_junction
 from tlcrl.traffic.roads import Movement, Roads, Signal, StopLine
+from tlcrl.traffic.signals.nema import NEMA, read_nema
+from tlcrl.traffic.signals.plan import Plan, read_plan
+from tlcrl.traffic.signals.programs import GREEN, Phase, Program, right_of_way
 
-_RAIL_PROGRAMS = (1, 2)  # SUMO's types for rail signals and rail crossings
+_STATIC = 0  # SUMO's types of program
+_RAIL_PROGRAMS = (1, 2)
 _EXIT_LENGTH = 50.0  # metres beyond the junction that show whether there is room to leave it
 
 
-def read_roads(api: Any, wanted: Sequence[str] | None, *, box: int, cell: float, sight: float) -> Roads:
-    """`wanted` are the ids of the signals to control; None takes every road signal."""
-    signals, stop_lines = {}, []
-    for name in sorted(api.trafficlight.getIDList()):
-        active = api.trafficlight.getProgram(name)
-        logic = next(logic for logic in api.trafficlight.getAllProgramLogics(name) if logic.programID == active)
-        if logic.type in _RAIL_PROGRAMS:
-            continue
+def read_programs(api: Any) -> dict[str, list[str]]:
+    """The ids of each road signal's programs."""
+    logics = {name: api.trafficlight.getAllProgramLogics(name) for name in sorted(api.trafficlight.getIDList())}
+    return {
+        name: [logic.programID for logic in each]
+        for name, each in logics.items()
+        if not any(logic.type in _RAIL_PROGRAMS for logic in each)
+    }
+
+
+def read_roads(
+    api: Any,
+    wanted: Sequence[str] | None,
+    programs: Mapping[str, str | None],
+    demand: Sequence[Path],
+    box: int,
+    cell: float,
+    sight: float,
+) -> Roads:
+    """`wanted` are the ids of the signals to control; None takes all.
+
+    `programs` has every road signal, with its program's id or None for the one that SUMO runs. `demand` are the files
+    with the scenario's trips, if they are known.
+    """
+    signals, stop_lines, files = {}, [], Files(api)
+    read_demand = cache(lambda: Demand(api, demand))
+    for name, program in programs.items():
         links = api.trafficlight.getControlledLinks(name)
         by_lane = defaultdict(list)
         for link, connections in enumerate(links):
@@ -31,22 +57,21 @@ def read_roads(api: Any, wanted: Sequence[str] | None, *, box: int, cell: float,
                 by_lane[incoming].append(link)
         lanes = [lane for lane in by_lane if not lane.startswith(":")]
         stop_lines += [StopLine(name, tuple(by_lane[lane]), api.lane.getShape(lane)[-1]) for lane in lanes]
-        crossings = {link for lane in by_lane if lane.startswith(":") for link in by_lane[lane]}
-        crossings -= {link for lane in lanes for link in by_lane[lane]}
-        phases = [(phase.state, phase.duration) for phase in logic.phases]
-        program = read_nema(api, name, logic) if logic.type == NEMA else read_program(phases, crossings)
-        if program.greens and lanes:
+        if lanes and (wanted is None or name in wanted) and (plan := _plan(api, files, name, program, read_demand)):
             junctions = sorted({api.edge.getToJunction(api.lane.getEdgeID(lane)) for lane in lanes})
             x, y = np.mean([api.junction.getPosition(junction) for junction in junctions], axis=0).tolist()
-            signals[name] = Signal(name, program, _movements(api, links, program, crossings), tuple(lanes), (x, y))
+            signals[name] = Signal(name, plan, _movements(api, links, plan), tuple(lanes), (x, y))
 
-    if not signals:
+    if not programs or (wanted is None and not signals):
         raise UserError("The network has no traffic signals to control. netconvert can add them with --tls.guess.")
     if wanted is not None and (not wanted or not signals.keys() >= set(wanted)):
-        unknown = ", ".join(name for name in wanted if name not in signals) or "[]"
-        known = ", ".join(list(signals)[:25]) + (", ..." if len(signals) > 25 else "")
-        raise UserError(f"env.signals: {unknown} is not a road signal of this network. It has {known}")
-    chosen = tuple(signal for name, signal in signals.items() if wanted is None or name in wanted)
+        unknown = [name for name in wanted if name not in signals] or ["[]"]
+        if unknown[0] in programs:
+            raise UserError(f"env.signals: {unknown[0]} is switched off. env.program picks another of its programs.")
+        raise UserError(
+            f"env.signals: {', '.join(unknown)} is not a road signal of this network. It has {some(programs)}"
+        )
+    chosen = tuple(signals.values())
     surroundings = _surroundings(api, chosen, sight)
     # Where a way through a junction has two lanes, the first is meant for waiting on.
     keep_clear = frozenset(
@@ -55,12 +80,62 @@ def read_roads(api: Any, wanted: Sequence[str] | None, *, box: int, cell: float,
     return Roads(chosen, tuple(stop_lines), surroundings, keep_clear, box, cell, sight)
 
 
-def _movements(api: Any, links: Sequence[Any], program: Program, crossings: set[int]) -> tuple[Movement, ...]:
+def some(names: Iterable[str], most: int = 25) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+
+
+def _plan(api: Any, files: Files, name: str, chosen: str | None, demand: Callable[[], Demand]) -> Plan | None:
+    logics = {logic.programID: logic for logic in api.trafficlight.getAllProgramLogics(name)}
+    own = logics.pop(chosen or api.trafficlight.getProgram(name))
+    controlled = api.trafficlight.getControlledLinks(name)
+    size = len(own.phases[0].state)
+    links = read_links(api, files, controlled, size)
+    programs = [
+        _program(logic, files.phases.get((name, logic.programID), ()), size)
+        for logic in (own, *logics.values())
+        if logic.type != NEMA
+    ]
+    if own.type == NEMA:
+        plan: Plan | None = read_nema(own, links, files.phases.get((name, own.programID), ()))
+    else:
+        plan = read_plan(programs[:1], links, unused=range(size))
+    if plan is None:
+        return None
+
+    if unused := [link for link in plan.unserved if not any(map(demand().uses, controlled[link]))]:
+        listed = some((f"{link} ({links[link].name})" for link in unused), 3)
+    if plan.unserved and own.type != NEMA:
+        plan = read_plan(programs, links, unused) or plan
+    if stranded := [f"{link} ({links[link].name})" for link in plan.unserved if link not in unused]:
+        raise UserError(
+            f"Signal {name}: no program ever gives green to link {some(stranded, 6)}, though traffic goes there. "
+            "Mend its program, or leave the signal to SUMO by naming the others in env.signals."
+        )
+    notes = [f"link {listed} is never green, and no trip goes there"] if set(unused) & set(plan.unserved) else []
+    if logics:
+        notes.insert(0, f"program '{own.programID}' is used. env.program picks another: {some(map(repr, logics))}")
+    return replace(plan, notes=(*notes, *plan.notes))
+
+
+def _program(logic: Any, written: Sequence[Mapping[str, str]], size: int) -> Program:
+    """TraCI gives a phase's duration as its minimum too, unless it has one of its own."""
+    phases = []
+    for index, phase in enumerate(logic.phases):
+        has_minimum = "minDur" in written[index] if index < len(written) else phase.minDur < phase.maxDur
+        least, most = phase.minDur * has_minimum, phase.maxDur
+        if logic.type == _STATIC:  # it runs for its duration, whatever its limits say
+            least, most = min(least, phase.duration), 0
+        phases.append(Phase(phase.state[:size].ljust(size, "r"), phase.duration, least, most, tuple(phase.next)))
+    return Program(logic.programID, tuple(phases))
+
+
+def _movements(api: Any, links: Sequence[Sequence[Connection]], plan: Plan) -> tuple[Movement, ...]:
     groups = defaultdict(list)
     for link, connections in enumerate(links):
         if connections:
-            rights = tuple(right_of_way(green[link]) for green in program.greens)
-            groups[link in crossings, api.lane.getEdgeID(connections[0][0]), rights].append(link)
+            rights = tuple(right_of_way(green[link]) for green in plan.greens)
+            groups[plan.links[link].is_crossing, api.lane.getEdgeID(connections[0][0]), rights].append(link)
     movements = []
     for (is_crossing, _, rights), members in groups.items():
         connections = [connection for link in members for connection in links[link]]
@@ -75,6 +150,8 @@ def _movements(api: Any, links: Sequence[Any], program: Program, crossings: set[
                 room=sum(map(api.lane.getLength, exits)),
                 turns=_unique((api.lane.getEdgeID(start), api.lane.getEdgeID(end)) for start, end, _ in connections),
                 is_crossing=is_crossing,
+                walks=_unique(connection[:2] for connection in connections if is_for_walkers(connection)),
+                name=name_of(api, connections),
             )
         )
     return tuple(movements)
@@ -101,12 +178,6 @@ def _surroundings(api: Any, signals: Sequence[Signal], sight: float) -> dict[str
                 for other in (*api.junction.getIncomingEdges(junction), *api.junction.getOutgoingEdges(junction)):
                     heapq.heappush(frontier, (distance, True, number, other))
     return nearest
-
-
-def through_junction(api: Any, lane: str) -> Iterable[str]:
-    while lane:
-        yield lane
-        lane = next((link[4] for link in api.lane.getLinks(lane)), "")
 
 
 def _onward(api: Any, lane: str) -> Iterable[str]:

@@ -1,16 +1,41 @@
-"""An episode's traffic measures, from SUMO's own output files."""
+"""An episode's traffic measures and warnings, from SUMO's own output files."""
 
+import logging
+import re
 import xml.etree.ElementTree as ET
+from collections import defaultdict
+from collections.abc import Collection
+from html import unescape
 from pathlib import Path
 
 import numpy as np
 
+# An XML parser would take a thirtieth of a small network's whole episode. SUMO always writes these in this order.
+_TRIP = re.compile(
+    rb'<tripinfo id="([^"]*)" depart="([^"]*)"[^>]*? departDelay="([^"]*)" arrival="([^"]*)"[^>]*?'
+    rb' waitingTime="([^"]*)"[^>]*? timeLoss="([^"]*)"[^>]*? vaporized="([^"]*)"'
+)
+_PARTICULARS = re.compile(r"'[^']*'|-?\d[\d.:]*")
+_shown: set[str] = set()
 
-def measure_trips(tripinfo: Path, statistics: Path, seconds: float) -> dict[str, float]:
-    """Every vehicle that was due counts: arrived, still driving or never inserted."""
-    names = ("timeLoss", "departDelay", "waitingTime", "arrival")
-    rows = [[trip.attrib[name] for name in names] for trip in ET.parse(tripinfo).iterfind("tripinfo")]
-    lost, kept_out, waited, arrival = np.array(rows or [["0", "0", "0", "-1"]], dtype=float).T
+
+def measure_trips(
+    tripinfo: Path, statistics: Path, seconds: float, tick: float, pending: Collection[str]
+) -> dict[str, float]:
+    """Every vehicle that was due counts: arrived, still driving or never inserted.
+
+    `pending` are those that wait to be inserted. SUMO also lists a vehicle that waits for a passenger or for a train to
+    split, as late since time 0, though it has no time to be late for.
+    """
+    text = tripinfo.read_bytes()
+    trips = _TRIP.findall(text)
+    assert len(trips) == text.count(b"<tripinfo "), "SUMO has changed the form of its trips"
+    rows = [
+        (float(lost), float(late), float(waited), not removal and not arrival.startswith(b"-"))
+        for name, depart, late, arrival, waited, lost, removal in trips
+        if not depart.startswith(b"-") or float(late) <= tick or unescape(name.decode()) in pending
+    ]
+    lost, kept_out, waited, has_arrived = np.array(rows or [(0, 0, 0, False)], dtype=float).T
     delay = lost + kept_out
     counts = {element.tag: element.attrib for element in ET.parse(statistics).getroot()}
     return {
@@ -19,9 +44,27 @@ def measure_trips(tripinfo: Path, statistics: Path, seconds: float) -> dict[str,
         "delay_max": float(delay.max()),
         "waiting_time": float(waited.mean()),
         "vehicles": len(rows),
-        "throughput": int((arrival >= 0).sum()),
+        "throughput": int(has_arrived.sum()),
         "queue": float(waited.sum() / seconds) if seconds else 0.0,
         "teleports": int(counts["teleports"]["total"]),
         "collisions": int(counts["safety"]["collisions"]),
         "emergency_stops": int(counts["safety"]["emergencyStops"]) + int(counts["safety"]["emergencyBraking"]),
     }
+
+
+def is_complete(path: Path) -> bool:
+    """SUMO says nothing when the disk is full, but its file then lacks the closing tag."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 32, 0))
+        return bool(re.search(rb"\n</(tripinfos|statistics|tlsStates)>\s*\Z", file.read()))
+
+
+def show_warnings(log: Path) -> None:
+    """Each kind once in a process, whichever vehicle, place or time it is about."""
+    by_kind = defaultdict(list)
+    for warning in re.findall(r"^Warning: (.*)", log.read_text(errors="replace"), re.MULTILINE):
+        by_kind[_PARTICULARS.sub("", warning)].append(warning)
+    for kind, (first, *others) in by_kind.items():
+        if kind not in _shown:
+            _shown.add(kind)
+            logging.getLogger(__name__).warning("SUMO: %s%s", first, f" ({len(others)} more like it)" * bool(others))

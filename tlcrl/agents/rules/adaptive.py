@@ -1,27 +1,37 @@
 """Controllers that respond to the traffic. They see what the learner sees, and obey the same timing rules."""
 
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tlcrl.agents.rules.simple import Rule
 from tlcrl.config.schema import NonNegative, Positive, Share, checked
 from tlcrl.interface import Step
-from tlcrl.traffic.roads import Roads
-from tlcrl.traffic.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from tlcrl.traffic.environment import TrafficEnvironment
 
 
-def service(roads: Roads, permissive: float) -> np.ndarray:
+def service(roads: Any, permissive: float) -> np.ndarray:
     """[n, movements, greens]: 1 where a green protects a movement, `permissive` where it permits it, else 0."""
     return np.select([roads.rights == 2, roads.rights == 1], [1.0, permissive])
 
 
-def demand(snapshot: Snapshot, distance: float) -> np.ndarray:
+def demand(snapshot: Any, distance: float) -> np.ndarray:
     """[n, movements]: the vehicles within `distance` of the stop line, and those waiting to enter or cross."""
     return snapshot.roads.per_movement(snapshot["movement"], snapshot["distance"] <= distance) + snapshot["pending"]
+
+
+def reachable(env: Any) -> Callable[[Step], np.ndarray]:
+    """bool [n, greens]: those worth asking for. Under cyclic order, asking for any other leads to the next."""
+    cyclic = np.array([timing.rules.cyclic for timing in env.timings])
+    if not cyclic.any():
+        return lambda step: step.legal
+    exists = env.roads.rights[:, 0] >= 0
+
+    def greens(step: Step) -> np.ndarray:
+        others = exists & (np.arange(exists.shape[1]) != step.snapshot.green[:, None])
+        return step.legal | (others & (cyclic & (step.legal & others).any(axis=1))[:, None])
+
+    return greens
 
 
 @checked
@@ -35,20 +45,22 @@ class Greedy:
     permissive: Share
     patience: NonNegative
     hysteresis: NonNegative
+    deterministic: ClassVar = True
     needs: ClassVar[tuple[str, ...]] = ("movement", "distance", "pending")
 
-    def start(self, env: TrafficEnvironment, rng: np.random.Generator) -> Rule:
+    def start(self, env: Any, rng: np.random.Generator) -> Rule:
         serves, signals = service(env.roads, self.permissive), np.arange(len(env.actions))
+        options = reachable(env)
 
         def act(step: Step) -> np.ndarray:
             scores = np.einsum("nm,nmg->ng", self.weigh(step.snapshot), serves)
             current = signals, step.snapshot.green
             scores[current] = scores[current] * (1 + self.patience) + self.hysteresis + 1e-6
-            return np.where(step.legal, scores, -np.inf).argmax(axis=1)
+            return np.where(options(step), scores, -np.inf).argmax(axis=1)
 
         return act
 
-    def weigh(self, snapshot: Snapshot) -> np.ndarray:
+    def weigh(self, snapshot: Any) -> np.ndarray:
         return demand(snapshot, self.distance)
 
 
@@ -59,7 +71,7 @@ class MaxPressure(Greedy):
     downstream: NonNegative
     needs: ClassVar[tuple[str, ...]] = (*Greedy.needs, "lane", "Speed", "AllowedSpeed")
 
-    def weigh(self, snapshot: Snapshot) -> np.ndarray:
+    def weigh(self, snapshot: Any) -> np.ndarray:
         roads, upstream = snapshot.roads, demand(snapshot, self.distance)
         beyond = roads.per_lane(snapshot["lane"], snapshot.speed_deficit())[roads.exit_lanes].sum(axis=1)
         return np.maximum(upstream - self.downstream * beyond.reshape(upstream.shape), 0)
@@ -77,18 +89,19 @@ class Sotl:
     threshold: NonNegative
     platoon: NonNegative
     platoon_distance: Positive
+    deterministic: ClassVar = True
     needs: ClassVar = Greedy.needs
 
-    def start(self, env: TrafficEnvironment, rng: np.random.Generator) -> Rule:
+    def start(self, env: Any, rng: np.random.Generator) -> Rule:
         serves, signals = env.roads.rights > 0, np.arange(len(env.actions))
         prefers = service(env.roads, permissive=0.99)  # of two greens that serve a movement, the one that protects it
-        waited = np.zeros(serves.shape[:2])
+        waited, options = np.zeros(serves.shape[:2]), reachable(env)
 
         def act(step: Step) -> np.ndarray:
             snapshot = step.snapshot
             moving, coming = serves[signals, :, snapshot.green], demand(snapshot, self.distance)
             waited[:] = np.where(moving, 0, waited + coming * snapshot.interval)
-            claims = np.where(step.legal, np.einsum("nm,nmg->ng", waited, prefers), -np.inf)
+            claims = np.where(options(step), np.einsum("nm,nmg->ng", waited, prefers), -np.inf)
             crossing = (demand(snapshot, self.platoon_distance) * moving).sum(axis=1)
             is_due = (claims.max(axis=1) > self.threshold) & ~((crossing > 0) & (crossing <= self.platoon))
             is_unused = (claims.max(axis=1) > 0) & ~(coming * moving).any(axis=1)

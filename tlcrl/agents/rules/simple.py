@@ -1,6 +1,7 @@
 """The exploration paper's sanity checks."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Constant:
     """Asks for the next green every `period` seconds; off traffic, every `period` steps."""
 
     period: Positive
+    deterministic: ClassVar = True
 
     def start(self, env: Environment, rng: np.random.Generator) -> Rule:
         choices = np.array([len(actions) for actions in env.actions])

@@ -1,7 +1,8 @@
 """A fixed cycle, timed anew by Webster's formula from the flows that it has counted."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from itertools import pairwise
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,11 +10,6 @@ from tlcrl.agents.rules.programs import cycle_of
 from tlcrl.agents.rules.simple import Rule
 from tlcrl.config.schema import Positive, checked
 from tlcrl.interface import Step
-from tlcrl.traffic.roads import Signal
-from tlcrl.traffic.signals import Rules
-
-if TYPE_CHECKING:
-    from tlcrl.traffic.environment import TrafficEnvironment
 
 _START_UP_LOSS = 1.0  # seconds of each green in which nobody moves yet
 _HIGHEST_LOAD = 0.95  # the formula's cycle grows without bound as the load nears 1
@@ -27,11 +23,12 @@ class Webster:
     memory: Positive  # seconds over which flows are averaged
     max_cycle: Positive
     all_greens: bool
+    deterministic: ClassVar = True
     needs: ClassVar = ("passed",)
 
-    def start(self, env: TrafficEnvironment, rng: np.random.Generator) -> Rule:
+    def start(self, env: Any, rng: np.random.Generator) -> Rule:
         flows = np.zeros(env.roads.rights.shape[:2])  # vehicles per second
-        cycles = [self._greens(signal, env.rules, flows[index]) for index, signal in enumerate(env.roads.signals)]
+        cycles = list(map(self._greens, env.roads.signals, env.timings, flows, strict=True))
         showing = [next(cycle) for cycle in cycles]
 
         def act(step: Step) -> np.ndarray:
@@ -48,11 +45,11 @@ class Webster:
 
         return act
 
-    def _greens(self, signal: Signal, rules: Rules, flows: np.ndarray) -> Iterator[tuple[int, float]]:
+    def _greens(self, signal: Any, timing: Any, flows: np.ndarray) -> Iterator[tuple[int, float]]:
         """Each green in turn and its seconds. `flows` changes as the episode goes on."""
-        order, states = cycle_of(signal, self.all_greens), signal.program.greens
-        changes = (rules.between(signal, states[order[place - 1]], states[green]) for place, green in enumerate(order))
-        lost = sum(ticks for stages in changes for _, ticks in stages) * rules.tick + _START_UP_LOSS * len(order)
+        order = cycle_of(signal, timing, self.all_greens)
+        changing = sum(timing.transitions[old, new].length for old, new in pairwise([*order, order[0]]) if old != new)
+        lost = changing * timing.rules.tick + _START_UP_LOSS * len(order)
         serves = np.array([movement.rights for movement in signal.movements])[:, order] > 0
         capacity = np.array([len(movement.incoming) for movement in signal.movements]) * self.saturation_flow / 3600
         shares = serves / np.maximum(serves.sum(axis=1, keepdims=True), 1)

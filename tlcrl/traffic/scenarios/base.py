@@ -1,11 +1,12 @@
 """What every traffic scenario provides, and the `env.*` keys that they share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from tlcrl.config.schema import Count, NonNegative, Positive, Whole, checked
 
@@ -13,6 +14,25 @@ from tlcrl.config.schema import Count, NonNegative, Positive, Whole, checked
 def one_or_many(value: object) -> object:
     """Lets a key that takes a list be given a single item."""
     return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def _ids_as_text(value: object) -> object:
+    return {str(key): each for key, each in value.items()} if isinstance(value, Mapping) else value
+
+
+def _name_as_text(value: object) -> object:
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _form(value: object) -> str:
+    return "by signal" if isinstance(value, Mapping) else "for all"
+
+
+# One value, or a mapping by signal id in which `default` stands for the signals that are not named.
+type PerSignal[T] = Annotated[
+    Annotated[T, Tag("for all")] | Annotated[dict[str, T], BeforeValidator(_ids_as_text), Tag("by signal")],
+    Discriminator(_form),
+]
 
 
 @dataclass(frozen=True)
@@ -33,10 +53,13 @@ class Supervision:
 
     signals: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...] | None, BeforeValidator(one_or_many)]
     decision_interval: Positive
-    yellow: NonNegative | None
-    all_red: NonNegative | None
-    min_green: NonNegative
-    max_red: Positive | None
+    yellow: PerSignal[NonNegative | None]
+    all_red: PerSignal[NonNegative | None]
+    min_green: PerSignal[NonNegative]
+    max_red: PerSignal[Positive | None]
+    max_green: PerSignal[Positive | None] = None
+    order: PerSignal[Literal["free", "cyclic"]] = "free"
+    program: PerSignal[Annotated[str | None, BeforeValidator(_name_as_text)]] = None
     box: Annotated[Count, Field(le=1000)]
     cell: Positive
     sight: Positive
@@ -45,7 +68,10 @@ class Supervision:
 @checked
 class Scenario(Supervision, ABC):
     is_traffic: ClassVar[bool] = True
+    # On some networks SUMO's results depend on what the process did before, so each episode gets a fresh one.
+    needs_fresh_process: ClassVar[bool] = True
 
+    step_length: Positive | None = None
     max_steps: Count | None
     warmup: Whole
     teleport: Positive | None
@@ -58,6 +84,10 @@ class Scenario(Supervision, ABC):
     @abstractmethod
     def routes(self, seed: int, evaluation: bool, scratch: Path) -> tuple[Path, ...]:
         """One episode's route files. Those that are not worth caching can be written into `scratch`."""
+
+    def fixed_routes(self) -> tuple[Path, ...]:
+        """The route files of training and evaluation, if every episode has the same."""
+        return ()
 
     def inputs(self) -> dict[str, tuple[Path, ...]]:
         """For each key that names files of the user's, all the files behind it. Their contents identify the run."""

@@ -1,6 +1,7 @@
 """The papers' single crossing: four arms, one lane each way, no turns."""
 
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _ORIGINS = ("west", "south")
 
 @checked
 class Grid(Scenario):
+    needs_fresh_process: ClassVar[bool] = False  # with one lane and no turns, SUMO has no ties to break
+
     car_pr: Share
     car_tm: Count
     cars: Count | None

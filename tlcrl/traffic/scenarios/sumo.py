@@ -83,6 +83,9 @@ class Sumo(Scenario):
     def routes(self, seed: int, evaluation: bool, scratch: Path) -> tuple[Path, ...]:
         return tuple(file.usable for file in self._route_files(evaluation))
 
+    def fixed_routes(self) -> tuple[Path, ...]:
+        return tuple(dict.fromkeys(file.usable for each in (False, True) for file in self._route_files(each)))
+
     def inputs(self) -> dict[str, tuple[Path, ...]]:
         return {key: tuple(source for _, source in files) for key, files in self.named_inputs().items()}
 

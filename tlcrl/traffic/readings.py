@@ -1,0 +1,178 @@
+"""Steps SUMO and reads what has been asked for, and nothing else. It runs in the same process as SUMO.
+
+Readings are plain lists, which are quick to send to another process.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import chain, compress, pairwise, repeat
+from operator import sub
+from typing import Any
+
+import numpy as np
+
+from tlcrl.errors import UserError
+from tlcrl.traffic.junctions import is_crossing
+from tlcrl.traffic.roads import Roads
+
+DERIVED = {  # the fields that are no variable of SUMO's, and what each rests on
+    "lane": (),
+    "movement": (),
+    "distance": ("movement",),
+    "charged": ("movement", "lane"),
+    "lost": ("TimeLoss",),
+    "pending": (),
+    "passed": ("movement",),
+    "flow": ("passed", "movement"),
+    "lights": (),
+}
+Changes = Sequence[tuple[str, str]]  # signals and their new states
+Readings = dict[str, Any]
+
+
+class Reader:
+    """For one episode. With `only_in_boxes`, vehicles outside every signal's box are left out.
+
+    So are parked vehicles and those at a scheduled stop, as no signal holds them up.
+    """
+
+    def __init__(self, api: Any, roads: Roads, needs: Collection[str], only_in_boxes: bool) -> None:
+        self._api, self._roads, self._only_in_boxes = api, roads, only_in_boxes
+        self._needs = {*needs, *(basis for name in needs for basis in DERIVED.get(name, ()))}
+        variables = sorted(self._needs - DERIVED.keys() - {"Position"})
+        if unknown := [name for name in variables if not hasattr(api.vehicle, f"get{name}")]:
+            raise UserError(
+                f"needs: {', '.join(unknown)} is neither a TraCI vehicle variable, such as CO2Emission, "
+                f"nor one of {', '.join(DERIVED)}"
+            )
+        self._getters = [(name, getattr(api.vehicle, f"get{name}")) for name in variables]
+        self._movement_at: dict[tuple[str, int], int] = {}
+        self._movement_turning: dict[tuple[str, str], int] = {}
+        for number, movement in roads.movements.items():
+            signal = roads.signals[number // roads.most_movements]
+            self._movement_at |= {(signal.id, link): number for link in movement.links}
+            self._movement_turning |= dict.fromkeys(movement.turns, number)
+        self._kerbs = self._find_kerbs()
+        self._in_view = sorted({line.signal for line in roads.visible_stop_lines}) if "lights" in needs else []
+        self._approached: dict[str, int] = {}
+        self._lost: dict[str, float] = {}
+        self._entering: dict[str, int] = {}
+        self._stopped = set(filter(api.vehicle.isStopped, api.vehicle.getIDList()))
+        self._begin, self._tick = api.simulation.getTime(), api.simulation.getDeltaT()
+
+    def advance(self, moves: Sequence[tuple[Changes, int]], read: bool = True) -> Readings | None:
+        """Each move changes some signals, and then simulates up to a tick, or not at all for 0."""
+        api = self._api
+        for changes, tick in moves:
+            for signal, state in changes:
+                api.trafficlight.setRedYellowGreenState(signal, state)
+            if tick:
+                api.simulationStep(self._begin + tick * self._tick)
+                self.note_stops()
+        return self.read() if read else None
+
+    def follow(self, ticks: range, read: bool = True) -> tuple[list[list[str]], Readings | None]:
+        """Simulate up to each of these ticks, and also give the states that SUMO's own programs show then."""
+        shown = []
+        for tick in ticks:
+            self.advance([((), tick)], read=False)
+            shown.append(self.shown())
+        return shown, self.read() if read else None
+
+    def shown(self) -> list[str]:
+        return [self._api.trafficlight.getRedYellowGreenState(signal.id) for signal in self._roads.signals]
+
+    def note_stops(self) -> None:
+        """After each call that steps SUMO."""
+        self._stopped.update(self._api.simulation.getStopStartingVehiclesIDList())
+
+    def read(self) -> Readings:
+        vehicle, roads, needs = self._api.vehicle, self._roads, self._needs
+        ids = vehicle.getIDList()
+        if self._stopped:
+            self._stopped = set(filter(vehicle.isStopped, self._stopped.intersection(ids)))
+            ids = [name for name in ids if name not in self._stopped]
+        readings: Readings = {}
+        if self._only_in_boxes or "Position" in needs:
+            position = np.fromiter(chain.from_iterable(map(vehicle.getPosition, ids)), float).reshape(-1, 2)
+            if self._only_in_boxes:
+                seen = roads.in_boxes(position).any(axis=0)
+                ids, position = list(compress(ids, seen.tolist())), position[seen]
+            readings["Position"] = position.tobytes()
+        for name, getter in self._getters:
+            readings[name] = list(map(getter, ids))
+        if "lane" in needs:
+            readings["lane"] = list(map(roads.lanes.get, map(vehicle.getLaneID, ids), repeat(len(roads.lanes))))
+        if "movement" in needs:
+            self._read_approaches(ids, readings)
+        if "lost" in needs:
+            before, self._lost = self._lost, dict(zip(ids, readings["TimeLoss"], strict=True))
+            readings["lost"] = list(map(sub, readings["TimeLoss"], map(before.get, ids, repeat(0.0)), strict=True))
+            for name in self._stopped.intersection(before) if self._stopped else ():
+                self._lost[name] = before[name]
+        if "pending" in needs:
+            readings["pending"] = self._waiting_to_enter() + self._waiting_to_cross()
+        if "lights" in needs:
+            readings["lights"] = {name: self._api.trafficlight.getRedYellowGreenState(name) for name in self._in_view}
+        readings["is_empty"] = not ids and not self._api.simulation.getMinExpectedNumber()
+        return readings
+
+    def _read_approaches(self, ids: Sequence[str], readings: Readings) -> None:
+        roads, movement_at = self._roads, self._movement_at.get
+        nowhere, sight = roads.nowhere, roads.sight
+        movements, distances = [], []
+        for ahead in map(self._api.vehicle.getNextTLS, ids):
+            if ahead and (nearest := ahead[0])[2] <= sight:
+                movements.append(movement_at(nearest[:2], nowhere))
+                distances.append(nearest[2])
+            else:
+                movements.append(nowhere)
+                distances.append(sight)
+        readings["movement"], readings["distance"] = movements, distances
+        before, self._approached = self._approached, dict(zip(ids, movements, strict=True))
+        if "charged" in self._needs:
+            readings["charged"] = list(map(before.get, ids, repeat(nowhere)))
+        if "passed" in self._needs:
+            now, width, stopped = self._approached.get, roads.most_movements, self._stopped
+            readings["passed"] = [
+                old
+                for name, old in before.items()
+                if old != nowhere and now(name, nowhere) // width != old // width and name not in stopped
+            ]
+
+    def _waiting_to_enter(self) -> list[int]:
+        if not (pending := self._api.simulation.getPendingVehicles()):
+            return []
+        known = self._entering
+        self._entering = {name: known[name] if name in known else self._first_movement(name) for name in pending}
+        return list(self._entering.values())
+
+    def _first_movement(self, vehicle: str) -> int:
+        route = self._api.vehicle.getRoute(vehicle)
+        turns = map(self._movement_turning.get, pairwise(route))
+        nearby = self._roads.surroundings.get(f"{route[0]}_0", self._roads.nowhere)
+        return next((movement for movement in turns if movement is not None), nearby)
+
+    def _find_kerbs(self) -> dict[str, dict[str, int]]:
+        """By the edges of a kerb and of a crossing, the movement that lets people go from the one onto the other."""
+        lane = self._api.lane
+        kerbs: dict[tuple[str, str], int] = {}
+        walks = [(walk, number) for number, movement in self._roads.movements.items() for walk in movement.walks]
+        for (start, end), number in walks:
+            if is_crossing(end):  # its link serves both ends, unless the far end has one of its own
+                kerbs |= {(kerb, end): number for kerb in (start, *(link[0] for link in lane.getLinks(end)))}
+        kerbs |= {(end, start): number for (start, end), number in walks if is_crossing(start)}
+        by_edge: dict[str, dict[str, int]] = {}
+        for (kerb, crossing), number in sorted(kerbs.items()):
+            by_edge.setdefault(lane.getEdgeID(kerb), {})[lane.getEdgeID(crossing)] = number
+        return by_edge
+
+    def _waiting_to_cross(self) -> list[int]:
+        if not self._kerbs:
+            return []
+        person, people_on, nowhere = self._api.person, self._api.edge.getLastStepPersonIDs, self._roads.nowhere
+        return [
+            crossings.get(person.getNextEdge(name), nowhere)
+            for kerb, crossings in self._kerbs.items()
+            for name in people_on(kerb)
+            if person.getWaitingTime(name)
+        ]

@@ -1,0 +1,124 @@
+"""One signal through one episode: which stages may be chosen, and what is shown as a result."""
+
+import math
+from collections.abc import Container, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from tlcrl.traffic.signals.max_red import Lookahead
+from tlcrl.traffic.signals.timing import Timing, Transition
+
+Schedule = list[tuple[int, str]]  # the ticks at which to show each state
+
+
+class Presence(Protocol):
+    """Who is at the signals. Movements are numbered over all signals."""
+
+    @property
+    def present(self) -> Container[int]:
+        """The movements with anyone on the approach."""
+
+    @property
+    def halted(self) -> Container[int]:
+        """Those at which someone stands."""
+
+
+class Lights:
+    """Times are in ticks. `green` is the stage that is shown or on its way, and `green_from` when it begins."""
+
+    def __init__(self, timing: Timing, lookahead: Lookahead, for_walkers: Sequence[bool], first_movement: int) -> None:
+        self.signal, self._first = timing.signal, first_movement
+        self._timing, self._ahead, self._for_walkers = timing, lookahead, for_walkers
+        self._max_green = timing.rules.ticks_within(timing.rules.max_green) if timing.transitions else math.inf
+        self._is_bounded = lookahead.limit < math.inf and bool(timing.transitions)
+        self._stopped_in = [row.nonzero()[0].tolist() for row in lookahead.stops]
+        self._options: dict[int, tuple[tuple[int, ...], float]] = {}
+        self._ends = {pair: lookahead.times(way)[0].tolist() for pair, way in timing.transitions.items()}
+
+    def take_over(self, now: int, shown: str) -> Schedule:
+        """Begin an episode, from whatever the network's own program shows."""
+        way, hold = self._timing.take_over(shown)
+        self._red_from: dict[int, float] = dict.fromkeys(self._stopped_in[way.stage], now)
+        self._empty_at: dict[int, int] = {}  # when nobody was last seen at a red movement
+        self._called: set[int] = set()  # crossings at which someone has waited
+        return self._begin(now, self._ahead.stages.index(way.stage), way, hold)
+
+    def switch(self, now: int, stage: int) -> Schedule:
+        old, red_from = self.green, self._red_from
+        ends = self._ends[old, stage]
+        self._red_from = {m: red_from[m] if m in red_from else now + ends[m] for m in self._stopped_in[stage]}
+        if self._called:
+            self._called.intersection_update(self._red_from)
+        place = (self._place + 1) % len(self._ahead.stages) if self._timing.rules.cyclic else stage
+        return self._begin(now, place, self._timing.transitions[old, stage], self._timing.hold(old, stage))
+
+    def choices(self, now: int, presence: Presence) -> Sequence[int]:
+        """The stages that may be chosen now, in rising order. Call it at every decision."""
+        if now < self._free_at:
+            return (self.green,)
+        must_end = now > self._last_stay
+        if now > self._watch_from and (urgent := self._urgent(now, presence, must_end)):
+            return urgent
+        return [stage for stage in self._open if stage != self.green] if must_end else self._open
+
+    def resolve(self, request: int, choices: Sequence[int]) -> int:
+        """What is done about a request that is not among the choices."""
+        if self._timing.rules.cyclic and request != self.green and 0 <= request < len(self._stopped_in):
+            return next((stage for stage in choices if stage != self.green), self.green)  # the way there
+        return self.green if self.green in choices else choices[0]
+
+    def _urgent(self, now: int, presence: Presence, must_end: bool) -> list[int] | None:
+        """None if nobody has been waiting long enough to matter."""
+        present, first, limit = presence.present, self._first, self._ahead.limit
+        waiting, is_urgent = {}, False
+        for movement, red_from in self._red_from.items():
+            if first + movement in present or movement in self._called:
+                waiting[movement] = red_from
+                is_urgent |= now - red_from > limit - self._horizon
+                if self._for_walkers[movement]:  # they may shuffle about, but they do not leave
+                    self._called.add(movement)
+            else:
+                self._empty_at[movement] = now
+        if not is_urgent:
+            return None
+
+        # Nobody may wait past the limit. Where that allows, a red with someone at it does not last longer either.
+        halted = {m for m in waiting if first + m in presence.halted or m in self._called}
+        left = np.full((2, 1, 1, len(self._for_walkers)), limit)
+        for movement, red_from in waiting.items():
+            since = max(red_from, self._empty_at.get(movement, red_from))
+            left[:, 0, 0, movement] = limit + since - now, limit + (red_from if movement in halted else since) - now
+        places, needs = self._ahead.needs(self._place)
+        spare, red_spare = (left - needs).min(axis=3).max(axis=2).tolist()
+        stages = {self._ahead.stages[place]: index for index, place in enumerate(places)}
+        if must_end and len(stages) > 1:
+            stages.pop(self.green, None)
+        least = min(max(spare[index] for index in stages.values()), 0)
+        safe = [stage for stage, index in sorted(stages.items()) if spare[index] >= least]
+        in_time = [stage for stage in safe if red_spare[stages[stage]] >= 0]
+
+        reds = sorted(self._red_from, key=self._red_from.__getitem__)
+        ages = [(m, now - waiting[m] + self._ahead.notice(rank)) for rank, m in enumerate(reds) if m in halted]
+        if in_time and all(age <= limit for _, age in ages):
+            return in_time
+        relief = [stage for stage in in_time or safe if ages and not self._ahead.stops[stage, ages[0][0]]]
+        return relief or in_time or [max(safe, key=lambda stage: red_spare[stages[stage]])]
+
+    def _begin(self, now: int, place: int, way: Transition, hold: int) -> Schedule:
+        self._place, self.green, self.green_from = place, way.stage, now + way.length
+        self._free_at = self.green_from + hold
+        self._last_stay = self.green_from + self._max_green - self._timing.interval
+        if place not in self._options:
+            self._options[place] = self._options_at(place)
+        self._open, self._horizon = self._options[place]
+        self._watch_from = min(self._red_from.values(), default=math.inf) + self._ahead.limit - self._horizon
+        return [(now + offset, state) for offset, state in way.schedule]
+
+    def _options_at(self, place: int) -> tuple[tuple[int, ...], float]:
+        """The stages that are open while nobody waits, and the longest that any of them can put someone off."""
+        places, horizon = [place, *self._ahead.successors(place)], 0.0
+        if self._is_bounded:
+            places, needs = self._ahead.needs(place)
+            horizon = max(needs.max(axis=2).min(axis=1).max(), self._ahead.notice(len(self._for_walkers)))
+        return tuple(sorted(self._ahead.stages[each] for each in places)), float(horizon)

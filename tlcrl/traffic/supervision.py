@@ -1,0 +1,98 @@
+"""Applies the `env.*` keys to a network: which signals, which of their programs, and under which limits."""
+
+import logging
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tlcrl.errors import UserError
+from tlcrl.traffic.roads import Roads
+from tlcrl.traffic.scenarios.base import Supervision
+from tlcrl.traffic.signals.timing import Rules, Timing
+from tlcrl.traffic.survey import read_programs, read_roads, some
+
+# For signals that a mapping does not name, unless it has a `default`. These are the values of conf/env/_traffic.yaml.
+UNNAMED = {"yellow": None, "all_red": None, "min_green": 7, "max_red": 120, "max_green": None, "order": "free"}
+_MOST_NOTES = 10
+
+
+class Supervised:
+    """`call(function, *arguments)` gives `function(api, *arguments)` of a running simulation."""
+
+    def __init__(self, call: Callable[..., Any], keys: Supervision, demand: Sequence[Path]) -> None:
+        known, self.tick = call(read_programs), call(_step_length)
+        self.programs = _programs(keys.program, known)
+        self.roads: Roads = call(read_roads, keys.signals, self.programs, demand, keys.box, keys.cell, keys.sight)
+        limits = {key: _by_signal(key, getattr(keys, key), known, default) for key, default in UNNAMED.items()}
+        self.timings = []
+        for signal in self.roads.signals:
+            own = {key: values[signal.id] for key, values in limits.items()}
+            rules = Rules(self.tick, keys.decision_interval, cyclic=own.pop("order") == "cyclic", **own)
+            if not math.isclose(rules.ticks(rules.decision_interval) * self.tick, rules.decision_interval):
+                raise UserError(
+                    f"env.decision_interval={keys.decision_interval:g}: should be a multiple of the step, "
+                    f"{self.tick:g} s"
+                )
+            self.timings.append(Timing(signal.id, signal.program, rules))
+
+    def tell(self) -> None:
+        """Say what was decided about the signals' programs."""
+        notes = [f"Signal {signal.id}: {note}" for signal in self.roads.signals for note in signal.program.notes]
+        notes.sort(key=lambda note: "env.program" in note)  # what was changed comes first
+        if len(notes) > _MOST_NOTES:
+            notes[_MOST_NOTES:] = [f"`tlcrl scenario` shows {len(notes) - _MOST_NOTES} more such notes"]
+        for note in notes:
+            _say_once(note)
+
+
+@cache
+def _say_once(note: str) -> None:
+    logging.getLogger(__name__).warning("%s.", note)
+
+
+def _step_length(api: Any) -> float:
+    return api.simulation.getDeltaT()
+
+
+def _by_signal(key: str, value: Any, signals: Collection[str], default: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(signals, value)
+    values = dict.fromkeys(signals, value.get("default", default))
+    for name, own in value.items():
+        if signal := _find(name, signals):
+            values[signal] = own
+        elif name != "default":
+            raise UserError(f"env.{key}: {name} is not a road signal of this network. It has {some(signals)}")
+    return values
+
+
+def _find(name: str, names: Collection[str]) -> str | None:
+    """Hydra and YAML read an id such as 12_34 or 007 as a number, so one that matches only as a number will do."""
+    if name in names:
+        return name
+    alike = [each for each in names if _as_number(each) == name]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _as_number(name: str) -> str | None:
+    for kind in (int, float):
+        try:
+            return str(kind(name))
+        except ValueError:
+            continue
+    return None
+
+
+def _programs(chosen: Any, known: Mapping[str, Sequence[str]]) -> dict[str, str | None]:
+    """One id is for all the signals that have a program of that name."""
+    wanted = _by_signal("program", chosen, known, None)
+    found = {signal: program and _find(program, known[signal]) for signal, program in wanted.items()}
+    for name, program in chosen.items() if isinstance(chosen, Mapping) else [("default", chosen)]:
+        signals = [signal] if (signal := _find(name, known)) else list(known)
+        if program is not None and not any(_find(program, known[signal]) for signal in signals):
+            owner = f"signal {signals[0]} has" if len(signals) == 1 else "the signals have"
+            there = some(dict.fromkeys(repr(each) for signal in signals for each in known[signal]))
+            raise UserError(f"env.program: there is no program '{program}'; {owner} {there}")
+    return found
