@@ -20,6 +20,7 @@ GO = "GgoO"
 SLACK = 1e-6
 History = list[tuple[float, str]]  # the time at which each state begins
 Spans = list[tuple[str, float, float]]
+Sighting = tuple[float, float]  # the time, and for how long someone has been standing
 Fault = tuple[str, str]  # its kind, and an account of it
 
 
@@ -29,6 +30,7 @@ class Limits:
     max_red: float = 120
     yellow: float | None = None  # as set by the user, in place of the plan's
     all_red: float | None = None
+    decision_interval: float = 5
     program: str | None = None  # by default the last that is loaded
 
 
@@ -165,13 +167,11 @@ def faults_of(signal: Signal, history: History, limits: Limits) -> Iterator[Faul
             if is_real and start - end <= 15 and not any(end <= a and b <= start for a, b in stages)
         ]
         yellow = 0 if ending not in signal.driven else limits.yellow if limits.yellow is not None else 2
-        least = 0 if together else yellow
-        if measured:
-            least = max(least, min(measured))
-            if ending in signal.driven and limits.all_red is not None:
-                least = (yellows[ending] if limits.yellow is None else limits.yellow) + limits.all_red
-            elif ending in signal.driven and limits.yellow is not None and yellows[ending]:
-                least += limits.yellow - yellows[ending]
+        least = min(measured, default=0)
+        if measured and ending in signal.driven:  # the user's yellow or all-red replaces that part of the plan's time
+            own = yellows[ending] if limits.yellow is None else limits.yellow
+            least = own + (least - yellows[ending] if limits.all_red is None else limits.all_red)
+        least = max(least, 0 if together else yellow)
         for end, start in gaps(shown[ending], shown[starting]):
             if start - end + SLACK < least:
                 yield "intergreen", f"link {ending} to {starting}: {start - end:g} s for {least:g} s at {end:g}"
@@ -188,19 +188,21 @@ def faults_of(signal: Signal, history: History, limits: Limits) -> Iterator[Faul
                     yield "minimum green", f"{state}: {end - start:g} s for a minDur of {least:g} s at {start:g}"
 
 
-def red_faults(history: History, waits: Mapping[int, list[float]], limit: float) -> Iterator[Fault]:
-    """`waits` holds for each link the times at which someone stood at it."""
-    for link, times in waits.items():
+def red_faults(history: History, waits: Mapping[int, list[Sighting]], limit: float, period: float) -> Iterator[Fault]:
+    """`waits` holds by link the sightings of one person or vehicle, which are made every `period` seconds."""
+    for link, sightings in waits.items():
         greens = [(start, end) for colour, start, end in spans(history, link) if colour == "go"]
         edges = [history[0][0], *(time for green in greens for time in green), history[-1][0]]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
-            first, last = bisect_right(times, start), bisect_right(times, end) - 1
-            if first <= last and times[last] - times[first] > limit + SLACK:
-                yield "maximum red", f"link {link}: someone stood from {times[first]:g} to {times[last]:g}"
+            if during := [(time, stood) for time, stood in sightings if start < time <= end]:
+                since = max(start, during[0][0] - during[0][1])
+                until = end if end - during[-1][0] < period else during[-1][0]
+                if until - since > limit + SLACK:
+                    yield "maximum red", f"link {link}: someone stood at red from {since:g} to {until:g}"
 
 
 class Witness:
-    """Notes, through TraCI, who stands at which link. Pass `look` to the simulator after each of its steps."""
+    """Notes, through TraCI, who stands at which link. Give it what `look` finds at each decision."""
 
     def __init__(self) -> None:
         self.waits: Any = defaultdict(
@@ -212,7 +214,7 @@ class Witness:
         standing = []
         for name in api.vehicle.getIDList():
             if api.vehicle.getWaitingTime(name) and (ahead := api.vehicle.getNextTLS(name)) and ahead[0][2] < 30:
-                standing.append((name, *ahead[0][:2]))
+                standing.append((name, api.vehicle.getWaitingTime(name), *ahead[0][:2]))
         if people := [name for name in api.person.getIDList() if api.person.getWaitingTime(name)]:
             links: dict[tuple[str | None, str], tuple[str, int]] = {}
             for signal in api.trafficlight.getIDList():
@@ -223,12 +225,12 @@ class Witness:
             for name in people:
                 here, onto = api.person.getRoadID(name), api.person.getNextEdge(name)
                 if here[:1] == onto[:1] == ":" and (place := links.get((here, onto)) or links.get((None, onto))):
-                    standing.append((name, *place))
+                    standing.append((name, api.person.getWaitingTime(name), *place))
         return api.simulation.getTime(), standing
 
     def note(self, time: float, standing: list[Any]) -> None:
-        for name, signal, link in standing:
-            self.waits[name][signal][link].append(time)
+        for name, stood, signal, link in standing:
+            self.waits[name][signal][link].append((time, stood))
 
 
 def audit(log: Path, signals: dict, limits: Limits, witness: Witness | None = None) -> list[Fault]:
@@ -236,6 +238,6 @@ def audit(log: Path, signals: dict, limits: Limits, witness: Witness | None = No
     for name, history in read_log(log).items():
         found = list(faults_of(signals[name], history, limits))
         for waits in witness.waits.values() if witness else ():
-            found += red_faults(history, waits.get(name, {}), limits.max_red)
+            found += red_faults(history, waits.get(name, {}), limits.max_red, limits.decision_interval)
         faults += [(kind, f"{name}: {account}") for kind, account in found]
     return faults

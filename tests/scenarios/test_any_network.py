@@ -86,11 +86,7 @@ def joined_signals(folder):
 
 def pedestrian_crossings(folder):
     net = crossroads(folder, "--sidewalks.guess", "--crossings.guess")
-    walks = "".join(
-        f'<personFlow id="{a}" end="400" period="20" departPos="-20"><walk from="{a}C" to="C{b}"/></personFlow>'
-        for a, b in ("ns", "ew", "sn", "we")
-    )
-    return Town(configure(net, towns.flows(net) + walks), {"C": 2})
+    return Town(configure(net, towns.flows(net) + towns.walks(period=20)), {"C": 2})
 
 
 def left_hand_traffic(folder):

@@ -58,6 +58,15 @@ def flows(net: Path, period: float = 25, begin: float = 0) -> str:
     )
 
 
+def walks(period: float) -> str:
+    """People who cross each arm of `crossroads`, in both directions."""
+    return "".join(
+        f'<personFlow id="{a}{b}" end="{SECONDS}" period="{period}" departPos="-20">'
+        f'<walk from="{a}C" to="C{b}" arrivalPos="5"/></personFlow>'
+        for a, b in ("ns", "ew", "sn", "we")
+    )
+
+
 def configure(net: Path, demand: str | None = None, additional: str = "", options: str | None = None) -> Path:
     folder = net.parent
     write(folder / "town.rou.xml", "routes", flows(net) if demand is None else demand)

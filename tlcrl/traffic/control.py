@@ -25,12 +25,14 @@ class _Presence:
 
     @cached_property
     def present(self) -> set[int]:
-        return {*self._readings["movement"], *self._readings["pending"]}
+        return {*self._readings["movement"], *self._readings["pending"], *self._readings.get("called", ())}
 
     @cached_property
     def halted(self) -> set[int]:
         vehicles = zip(self._readings["movement"], self._readings["Speed"], strict=True)
-        return {movement for movement, speed in vehicles if speed < HALTING}.union(self._readings["pending"])
+        return {movement for movement, speed in vehicles if speed < HALTING}.union(
+            self._readings["pending"], self._readings.get("called", ())
+        )
 
 
 class Control:
@@ -51,12 +53,7 @@ class Control:
         pairs = list(zip(roads.signals, timings, strict=True))
         lookaheads = [Lookahead(timing, [m.links for m in signal.movements]) for signal, timing in pairs]
         self._check_max_red(timings, lookaheads)
-        self._lights = [
-            Lights(
-                timing, lookahead, [bool(movement.walks) for movement in signal.movements], index * roads.most_movements
-            )
-            for index, ((signal, timing), lookahead) in enumerate(zip(pairs, lookaheads, strict=True))
-        ]
+        self._lights = [Lights(timing, lookaheads[i], i * roads.most_movements) for i, timing in enumerate(timings)]
 
     def begin(self, shown: Sequence[str]) -> None:
         """Take over from the states that the signals show."""

@@ -110,7 +110,11 @@ class Reader:
             for name in self._stopped.intersection(before) if self._stopped else ():
                 self._lost[name] = before[name]
         if "pending" in needs:
-            readings["pending"] = self._waiting_to_enter() + self._waiting_to_cross()
+            readings["pending"] = self._waiting_to_enter()
+            if self._kerbs:
+                people = self._people_at_kerbs()
+                readings["pending"] += [movement for movement, stood in people if stood]
+                readings["called"] = {movement for movement, _ in people}  # also by those who shuffle about
         if "lights" in needs:
             readings["lights"] = {name: self._api.trafficlight.getRedYellowGreenState(name) for name in self._in_view}
         readings["is_empty"] = not ids and not self._api.simulation.getMinExpectedNumber()
@@ -166,13 +170,11 @@ class Reader:
             by_edge.setdefault(lane.getEdgeID(kerb), {})[lane.getEdgeID(crossing)] = number
         return by_edge
 
-    def _waiting_to_cross(self) -> list[int]:
-        if not self._kerbs:
-            return []
+    def _people_at_kerbs(self) -> list[tuple[int, float]]:
+        """For each, the movement that they want, and how long they have stood."""
         person, people_on, nowhere = self._api.person, self._api.edge.getLastStepPersonIDs, self._roads.nowhere
         return [
-            crossings.get(person.getNextEdge(name), nowhere)
+            (crossings.get(person.getNextEdge(name), nowhere), person.getWaitingTime(name))
             for kerb, crossings in self._kerbs.items()
             for name in people_on(kerb)
-            if person.getWaitingTime(name)
         ]

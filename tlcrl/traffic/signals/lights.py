@@ -27,9 +27,9 @@ class Presence(Protocol):
 class Lights:
     """Times are in ticks. `green` is the stage that is shown or on its way, and `green_from` when it begins."""
 
-    def __init__(self, timing: Timing, lookahead: Lookahead, for_walkers: Sequence[bool], first_movement: int) -> None:
+    def __init__(self, timing: Timing, lookahead: Lookahead, first_movement: int) -> None:
         self.signal, self._first = timing.signal, first_movement
-        self._timing, self._ahead, self._for_walkers = timing, lookahead, for_walkers
+        self._timing, self._ahead = timing, lookahead
         self._max_green = timing.rules.ticks_within(timing.rules.max_green) if timing.transitions else math.inf
         self._is_bounded = lookahead.limit < math.inf and bool(timing.transitions)
         self._stopped_in = [row.nonzero()[0].tolist() for row in lookahead.stops]
@@ -41,15 +41,12 @@ class Lights:
         way, hold = self._timing.take_over(shown)
         self._red_from: dict[int, float] = dict.fromkeys(self._stopped_in[way.stage], now)
         self._empty_at: dict[int, int] = {}  # when nobody was last seen at a red movement
-        self._called: set[int] = set()  # crossings at which someone has waited
         return self._begin(now, self._ahead.stages.index(way.stage), way, hold)
 
     def switch(self, now: int, stage: int) -> Schedule:
         old, red_from = self.green, self._red_from
         ends = self._ends[old, stage]
         self._red_from = {m: red_from[m] if m in red_from else now + ends[m] for m in self._stopped_in[stage]}
-        if self._called:
-            self._called.intersection_update(self._red_from)
         place = (self._place + 1) % len(self._ahead.stages) if self._timing.rules.cyclic else stage
         return self._begin(now, place, self._timing.transitions[old, stage], self._timing.hold(old, stage))
 
@@ -73,19 +70,17 @@ class Lights:
         present, first, limit = presence.present, self._first, self._ahead.limit
         waiting, is_urgent = {}, False
         for movement, red_from in self._red_from.items():
-            if first + movement in present or movement in self._called:
+            if first + movement in present:
                 waiting[movement] = red_from
                 is_urgent |= now - red_from > limit - self._horizon
-                if self._for_walkers[movement]:  # they may shuffle about, but they do not leave
-                    self._called.add(movement)
             else:
                 self._empty_at[movement] = now
         if not is_urgent:
             return None
 
         # Nobody may wait past the limit. Where that allows, a red with someone at it does not last longer either.
-        halted = {m for m in waiting if first + m in presence.halted or m in self._called}
-        left = np.full((2, 1, 1, len(self._for_walkers)), limit)
+        halted = {m for m in waiting if first + m in presence.halted}
+        left = np.full((2, 1, 1, self._ahead.stops.shape[1]), limit)
         for movement, red_from in waiting.items():
             since = max(red_from, self._empty_at.get(movement, red_from))
             left[:, 0, 0, movement] = limit + since - now, limit + (red_from if movement in halted else since) - now
@@ -120,5 +115,5 @@ class Lights:
         places, horizon = [place, *self._ahead.successors(place)], 0.0
         if self._is_bounded:
             places, needs = self._ahead.needs(place)
-            horizon = max(needs.max(axis=2).min(axis=1).max(), self._ahead.notice(len(self._for_walkers)))
+            horizon = max(needs.max(axis=2).min(axis=1).max(), self._ahead.notice(self._ahead.stops.shape[1]))
         return tuple(sorted(self._ahead.stages[each] for each in places)), float(horizon)

@@ -20,8 +20,8 @@ _SLOW_DRIVING, _SLOW_WALKING = 4.0, 0.8  # m/s
 class Cycle:
     """One program as a graph. Its nodes are the phases that can be reached, with repeats of a state joined.
 
-    `stages` gives the state of each node that is a stage, and `brief` holds those that are stages only because no
-    longer phase serves some link.
+    `stages` gives the state of each node that is a stage, and `brief` holds those that would be too short for one if
+    some link did not need them.
     """
 
     def __init__(self, program: Program, links: Sequence[Link], start: int = 0) -> None:
@@ -39,7 +39,7 @@ class Cycle:
             if self.shows(node, YELLOW) and phase.duration > LONGEST_YELLOW
         }
         self.stages = {node: phase.state for node, phase in self.phases.items() if self._is_stage(node)}
-        self.brief: set[int] = set()
+        self.brief = {node for node in self.stages if self._seconds(node) < _SHORTEST_STAGE}
         self._serve_the_rest()
         self.stages = {node: self.stages[node] for node in self.phases if node in self.stages}
 
@@ -90,7 +90,7 @@ class Cycle:
         is_open = (self.rights[node] > 0) & self._exists
         if not self._is_settled(node) or not (is_open & self._is_ever_stopped()).any():
             return False
-        seconds = max(phase.duration, phase.max_duration)
+        seconds = self._seconds(node)
         gained, lost = self.gains(before, node), self.gains(after, node)
         is_plausible = phase.duration in self._placeholders or not self._is_too_long(node)
         if self._clears_crossings(node):
@@ -100,6 +100,9 @@ class Cycle:
         if not lost.any() and seconds <= _LONGEST_HEAD_START:
             return False
         return seconds >= _SHORTEST_STAGE or bool((gained & lost).any())
+
+    def _seconds(self, node: int) -> float:
+        return max(self.phases[node].duration, self.phases[node].max_duration)
 
     def _is_settled(self, node: int) -> bool:
         is_dark = showing(self.phases[node].state, DARK)[self._exists].all()
