@@ -13,9 +13,8 @@ import psutil
 from benchmarks.commands import tlcrl
 from tlcrl.composition import compose
 from tlcrl.runs import job
-from tlcrl.runs.assembly import make_agent, make_environment
+from tlcrl.runs.assembly import choose_device, make_agent, make_environment
 from tlcrl.runs.identity import folder_of, identify
-from tlcrl.runs.policy import CPU
 from tlcrl.store import archive
 from tlcrl.store.folder import find_runs
 
@@ -32,7 +31,7 @@ def replay_mb(transitions: int = 30_000) -> tuple[float, float]:
     with contextlib.closing(make_environment(settings)) as env:
         step = env.reset(100)
         tracemalloc.start()
-        replay = Replay(env.views[0], (1, 10, 1, 2), settings.agent, rng, CPU)
+        replay = Replay(env.views[0], (1, 10, 1, 2), 1, settings.agent, rng, choose_device("cpu"))
         for count in range(transitions):
             replay.add(step, None)
             step = env.reset(100 + count) if step.last else env.step(rng.integers(2, size=1))

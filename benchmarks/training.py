@@ -95,10 +95,8 @@ def arithmetic_limit(*overrides: str) -> float:
 def _peak_flops() -> float:
     import torch
 
-    from tlcrl.agents.networks.layers import linear
-
     matrix = torch.randn(1024, 1024)
-    return 2 * 1024**3 / min(timeit.repeat(lambda: linear(matrix, matrix), number=1, repeat=20))
+    return 2 * 1024**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=20))
 
 
 def main(names: list[str]) -> None:

@@ -4,6 +4,7 @@ defaults:
   - learner
   - network: conv
   - loss: huber
+  - optimiser: adam
   - exploration: epsilon_greedy
   - abstraction: matrix
   - reward: van_der_pol

@@ -1,9 +1,10 @@
 # @package _global_
-# The learner's defaults. Agents that do not learn ignore all of them.
+# The learners' defaults. An agent ignores those that its class does not take.
 heads: 1
 prior: false
 source: null # a run folder or one of its saved policies, for Q-value reuse
 policy_every: null # also keep the policy at step 0 and every so many steps
+compile_after: 30000 # updates, by when compiling would have paid for itself; null is never
 
 agent:
   lr: 5e-4

@@ -96,7 +96,7 @@ def _steps(options: Options, length: int) -> int:
 def _disk(job: Job, steps: int) -> int:
     options = job.settings.options
     kept = steps // options.policy_every + 2 if options.policy_every else 0
-    return job.footprint.disk_bytes + kept * 4 * job.footprint.parameters * (1 + options.prior)
+    return job.footprint.disk_bytes + kept * 4 * job.footprint.parameters
 
 
 def _seconds(settings: Settings, footprint: Footprint, length: int, episode_seconds: float) -> float:
@@ -106,7 +106,7 @@ def _seconds(settings: Settings, footprint: Footprint, length: int, episode_seco
     played = steps + evaluations * options.eval.episodes * length
     seconds = played * episode_seconds / length
     if settings.learns:
-        updates = max(0, steps - agent.learning_starts) * footprint.updates_per_step
-        acting = _SECONDS_TO_ACT + footprint.parameters * (1 + options.prior) / _WEIGHTS_READ_PER_SECOND
+        updates = max(0, steps - getattr(agent, "learning_starts", 0)) * footprint.updates_per_step
+        acting = _SECONDS_TO_ACT + footprint.parameters / _WEIGHTS_READ_PER_SECOND
         seconds += played * acting + updates * (_SECONDS_AROUND_AN_UPDATE + footprint.update_flops / _FLOPS)
     return seconds

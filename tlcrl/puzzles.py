@@ -8,13 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from tlcrl.config.schema import Count, checked
-from tlcrl.interface import Step, View
+from tlcrl.interface import Layout, Step, View
 
 _BOTH = np.ones((1, 2), dtype=bool)
 
 
 class _Puzzle:
     actions = (("0", "1"),)
+    layout = Layout.alone(actions=2)
 
     def __init__(self, size: int, features: int) -> None:
         self.size = size

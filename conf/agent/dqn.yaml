@@ -1,2 +1,2 @@
 name: dqn
-_target_: tlcrl.agents.dqn.hyperparameters.Hyperparameters
+_target_: tlcrl.agents.dqn.learner.Dqn

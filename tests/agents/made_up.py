@@ -1,13 +1,16 @@
 """Made-up episodes, and learners to feed them to, without SUMO."""
 
-from types import SimpleNamespace
+import itertools
+import math
 
 import numpy as np
 import torch
+from torch import nn
 
 from tlcrl.composition import compose
-from tlcrl.interface import MOVEMENT_FEATURES, Step, View
+from tlcrl.interface import MOVEMENT_FEATURES, FrameStacks, Layout, Step, View
 from tlcrl.runs.assembly import make_agent
+from tlcrl.runs.policy import Spaces
 
 VIEWS = {
     "matrix": View((44, 52), frames=4, sparse=True),
@@ -17,18 +20,39 @@ VIEWS = {
 ACTIONS = 3
 
 
-def learner_for(*overrides, view=None, signals=1, source=None):
-    settings = compose(
-        "abstraction=queue",
-        "agent.learning_starts=1000000",
-        "device=cpu",
-        "agent.lr_final=null",
-        "agent.lr_steps=null",
-        *overrides,
-    )
+def task(views, signals):
+    """Signals in a row, each of which feeds the next."""
+    names, legal = tuple(map(str, range(signals))), np.ones((signals, ACTIONS), bool)
+    movements, feeds = np.zeros((signals, 0, ACTIONS), int), np.eye(signals, k=1, dtype=bool)
+    return Spaces(views, [tuple("abc")] * signals, Layout(names, legal, movements, feeds, np.zeros((signals, 2))))
+
+
+def agent_for(*overrides, view=None, signals=1, source=None):
+    settings = compose("abstraction=queue", "device=cpu", "agent.lr_final=null", "agent.lr_steps=null", *overrides)
     view = view or VIEWS[settings.config["abstraction"]["name"]]
-    env = SimpleNamespace(views=(view, view) if source else (view,), actions=[tuple("abc")] * signals)
+    env = task((view, view) if source else (view,), signals)
     return make_agent(settings, env, source), settings, env
+
+
+def learner_for(*overrides, **options):
+    agent, settings, env = agent_for("agent.learning_starts=1000000", *overrides, **options)
+    return agent.learner, settings, env
+
+
+class Neighbourly(nn.Module):
+    """A network that sees all signals together, and has weights for each."""
+
+    def __init__(self, shape, actions, heads, layout, **_):
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(len(layout.signals), math.prod(shape), heads, actions) / 5)
+        self.register_buffer("hears", torch.tensor(layout.neighbours).float(), persistent=False)
+
+    def forward(self, x):
+        x = x.flatten(2)
+        return torch.einsum("bni,niha->bnha", x + self.hears @ x, self.weight)
+
+
+JOINT = "network._target_=tests.agents.made_up.Neighbourly"
 
 
 def frame(rng, view, signals, density=0.02):
@@ -42,7 +66,7 @@ def frame(rng, view, signals, density=0.02):
     return values
 
 
-def episode(rng, views, length, *, signals=1, terminal=True, forced=0.0, density=0.02):
+def episode(rng, views, length, *, signals=1, terminal=True, forced=0.0, density=0.02, worker=0):
     """Steps in which the executed actions were legal. `forced` is the chance of a state without a choice."""
     steps = []
     for index in range(length + 1):
@@ -54,20 +78,24 @@ def episode(rng, views, length, *, signals=1, terminal=True, forced=0.0, density
         last = index == length
         parts = rng.normal(size=(signals, 4 if views[0] == VIEWS["movement"] else 1)) * 30
         ends = last and terminal, last and not terminal
-        steps.append(Step(frames, legal, executed, parts.sum(axis=1), index == 0, *ends, parts=parts))
-    return steps
+        steps.append(Step(frames, legal, executed, parts.sum(axis=1), index == 0, *ends, parts=parts, worker=worker))
+    return list(map(FrameStacks(views).fill, steps))
 
 
 def stack(steps, index, signal, depth):
     return np.stack([steps[max(past, 0)].frames[0][signal] for past in range(index - depth + 1, index + 1)])
 
 
-def transitions(episodes, agent, depth):
+def transitions(episodes, agent, depth, joint=False):
     """What the replay should hold, by (step since the start of training, signal), worked out the slow way."""
+
+    def has_choice(step, signal):
+        return not step.forced if joint else step.legal[signal].sum() > 1
+
     expected, offset = {}, 0
     for steps in episodes:
         for signal in range(len(steps[0].legal)):
-            deciding = [i for i, step in enumerate(steps[:-1]) if not agent.fold_forced or step.legal[signal].sum() > 1]
+            deciding = [i for i, step in enumerate(steps[:-1]) if not agent.fold_forced or has_choice(step, signal)]
             for order, start in enumerate(deciding):
                 end = ([*deciding[order + agent.n_step :], len(steps) - 1])[0]
                 rewards = [step.parts[signal] * agent.reward_scale for step in steps[start + 1 : end + 1]]
@@ -84,10 +112,11 @@ def transitions(episodes, agent, depth):
 
 
 def batch_of(rows):
-    return {name: torch.from_numpy(np.array([row[name] for row in rows])) for name in rows[0]}
+    columns = {name: torch.from_numpy(np.array([row[name] for row in rows])) for name in rows[0]}
+    return {name: column.double() if column.is_floating_point() else column for name, column in columns.items()}
 
 
 def feed(learner, episodes):
     for steps in episodes:
-        for step in steps:
-            learner.observe(step)
+        for before, after in itertools.pairwise(steps):
+            learner.learn(before, after)

@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tlcrl.agents.networks.convolution import Conv
-from tlcrl.agents.networks.layers import Dense
+from tlcrl.agents.networks.layers import Conv, Dense
 from tlcrl.interface import MOVEMENT_FEATURES
 
 
@@ -40,9 +39,9 @@ def shared_layers(fast, take):
     result = nn.Sequential()
     for layer in fast.modules() if fast else ():
         if isinstance(layer, Conv):
-            outputs, kernel, _, inputs = layer.weight.shape
+            kernel, _, inputs, outputs = layer.weight.shape
             conv = nn.Conv2d(inputs, outputs, kernel, layer.stride)
-            conv.load_state_dict({"weight": take(layer.weight).permute(0, 3, 1, 2), "bias": take(layer.bias)})
+            conv.load_state_dict({"weight": take(layer.weight).permute(3, 2, 0, 1), "bias": take(layer.bias)})
             result.extend([conv, nn.ReLU()])
         elif isinstance(layer, Dense):
             result.extend([linear(take(layer.weight), take(layer.bias)), nn.ReLU()])
@@ -69,7 +68,7 @@ class PlainMovement(nn.Module):
             mlps(fast.context, heads, keys["layer_norm"], take),
             mlps(fast.by_light, heads, False, take),
         )
-        self.output = nn.ModuleList(of_head(fast.heads.layers[-1], head, heads, take) for head in range(heads))
+        self.output = nn.ModuleList(of_head(fast.heads[-1], head, heads, take) for head in range(heads))
 
     def forward(self, x):
         codes = self.encoder(torch.cat(x[..., :MOVEMENT_FEATURES].unbind(1), dim=-1))
@@ -82,9 +81,22 @@ class PlainMovement(nn.Module):
         return torch.stack(values, dim=1)
 
 
+class PlainJoint(nn.Module):
+    def __init__(self, fast, take):
+        super().__init__()
+        self.weight, self.hears = nn.Parameter(take(fast.weight).detach().clone()), fast.hears.double()
+
+    def forward(self, x):
+        times = x.flatten(1).split(len(self.hears))
+        values = [torch.einsum("ni,niha->nha", x + self.hears @ x, self.weight) for x in times]
+        return torch.cat(values).unsqueeze(2)
+
+
 def plain_network(fast, heads, keys, take=lambda parameter: parameter):
-    """Standard layers with the weights of a fast network, or with its gradients: [batch, heads, parts, actions]."""
-    return (PlainMovement if keys["name"] == "movement" else PlainFlat)(fast, heads, keys, take)
+    """Standard layers in float64, with the weights of a fast network or its gradients."""
+    if "Neighbourly" in keys["_target_"]:
+        return PlainJoint(fast.module, take).double()
+    return (PlainMovement if keys["name"] == "movement" else PlainFlat)(fast.module, heads, keys, take).double()
 
 
 class PlainLearner:
@@ -92,7 +104,7 @@ class PlainLearner:
         """`frozen` is a function from a batch of states to the fixed part of Q."""
         self.online, self.target, self.frozen = network, copy.deepcopy(network), frozen
         self.agent, self.loss = settings.agent, settings.config["loss"]["name"]
-        self.optimiser = torch.optim.Adam(network.parameters(), lr=self.agent.lr)
+        self.optimiser = torch.optim.SGD(network.parameters(), lr=self.agent.lr)
 
     def copy_target(self):
         self.target.load_state_dict(self.online.state_dict())

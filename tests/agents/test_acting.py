@@ -1,15 +1,15 @@
 import copy
+import itertools
 from collections import Counter
 
 import numpy as np
 import pytest
 import torch
 
-from tests.agents.made_up import VIEWS, episode, feed, frame, learner_for, stack
+from tests.agents.made_up import VIEWS, agent_for, episode, feed, frame, learner_for, stack
 from tlcrl.agents.dqn.exploration import Boltzmann, Choice, EpsilonGreedy, UpperConfidenceBound
-from tlcrl.agents.dqn.qfunction import FrameStacks, QFunction, Vote
+from tlcrl.agents.dqn.qfunction import vote
 from tlcrl.errors import UserError
-from tlcrl.interface import Step, View
 
 LEGAL = np.array([[True, True, False]])
 
@@ -24,14 +24,15 @@ def test_one_head_with_its_prior_acts_for_a_whole_episode_even_before_learning_s
     rng, heads, prior_mattered = np.random.default_rng(0), set(), False
     for _ in range(12):
         steps, actions = episode(rng, env.views, 10), []
-        for step in steps[:-1]:
-            learner.observe(step)
-            actions.append(learner.act(step)[0])
+        act = learner.explore(env, rng)
+        for before, after in itertools.pairwise(steps):
+            actions.append(act(before)[0])
+            learner.learn(before, after)
         heads.add(head := learner.report()["head"])
         states = torch.from_numpy(np.array([stack(steps, index, 0, 4) for index in range(10)]))
         illegal = torch.from_numpy(np.where([step.legal[0] for step in steps[:-1]], 0, -np.inf))
-        learned = learner.q.network(states)[:, head, 0] + illegal
-        assert actions == (learned + 4 * learner.q.prior(states)[:, head, 0]).argmax(1).tolist()
+        learned = learner.policy.network(states)[:, head, 0] + illegal
+        assert actions == (learned + 4 * learner.policy.prior(states)[:, head, 0]).argmax(1).tolist()
         prior_mattered |= actions != learned.argmax(1).tolist()
     assert len(heads) > 2
     assert prior_mattered
@@ -39,23 +40,26 @@ def test_one_head_with_its_prior_acts_for_a_whole_episode_even_before_learning_s
 
 def test_training_changes_the_network_and_never_the_prior():
     learner, _, env = learner_for("heads=2", "prior=true", "agent.learning_starts=5", "agent.target_every=7")
-    network, prior = copy.deepcopy(learner.q.network.state_dict()), copy.deepcopy(learner.q.prior.state_dict())
+    network, prior = (
+        copy.deepcopy(learner.policy.network.state_dict()),
+        copy.deepcopy(learner.policy.prior.state_dict()),
+    )
     feed(learner, [episode(np.random.default_rng(0), env.views, 40)])
-    assert all(torch.equal(weight, prior[name]) for name, weight in learner.q.prior.state_dict().items())
-    assert not any(torch.equal(weight, network[name]) for name, weight in learner.q.network.state_dict().items())
+    assert all(torch.equal(weight, prior[name]) for name, weight in learner.policy.prior.state_dict().items())
+    assert not any(torch.equal(weight, network[name]) for name, weight in learner.policy.network.state_dict().items())
 
 
 def test_a_prior_on_sparse_frames_differs_between_states_as_much_as_between_heads():
     learner, _, _ = learner_for("abstraction=matrix", "heads=10", "prior=true")
     frames = frame(np.random.default_rng(0), VIEWS["matrix"], 64 * 4, density=0.01).reshape(64, 4, 44, 52)
-    values = learner.q.prior(torch.from_numpy(frames))
+    values = learner.policy.prior(torch.from_numpy(frames))
     assert values.std(dim=0).mean() > 0.3 * values.std(dim=1).mean()
 
 
 def test_updates_and_target_copies_count_environment_steps():
     learner, _, env = learner_for("agent.learning_starts=10", "agent.train_every=3", "agent.target_every=20")
-    copies, copy_target = [], learner.copy_target
-    learner.copy_target = lambda: (copies.append(learner.steps), copy_target())
+    copies, copy_target = [], learner.targets.copy
+    learner.targets.copy = lambda online: (copies.append(learner.steps), copy_target(online))
     feed(learner, [episode(np.random.default_rng(seed), env.views, 25) for seed in range(2)])
     assert (learner.steps, learner.updates, copies) == (50, len(range(12, 51, 3)), [20, 40])
 
@@ -85,20 +89,9 @@ def test_ucb_prefers_the_action_that_the_heads_disagree_on(bonus, action):
     assert shares(UpperConfidenceBound(bonus=bonus), [[1, -2, 9], [1, 2, 9]], draws=1)[action] == 1
 
 
-class Fixed(torch.nn.Module):
-    def __init__(self, values):
-        super().__init__()
-        self.values = torch.tensor([values], dtype=torch.float32).unsqueeze(2)
-
-    def forward(self, _):
-        return self.values
-
-
 def votes(values):
-    q, cpu = QFunction(Fixed(values), heads=len(values)), torch.device("cpu")
-    vote = Vote(q, FrameStacks([View((1,), 1)], cpu), np.random.default_rng(0))
-    step = Step((np.zeros((1, 1), np.float32),), LEGAL, np.zeros(1, int), np.zeros(1), first=True)
-    return Counter(vote.act(step)[0] for _ in range(400))
+    legal, rng = np.where(LEGAL[:, None], [values], -np.inf), np.random.default_rng(0)
+    return Counter(vote(legal, rng)[0] for _ in range(400))
 
 
 def test_the_majority_of_heads_beats_their_mean():
@@ -114,17 +107,16 @@ def test_tied_votes_favour_no_action():
 def test_noise_varies_acting_and_is_off_in_evaluation():
     learner, _, env = learner_for("exploration=noisy", "network.noise=20")
     step = episode(np.random.default_rng(3), env.views, 1)[0]
-    learner.observe(step)
-    with learner.evaluating(np.random.default_rng(0)) as controller:
-        assert len({controller.act(step)[0] for _ in range(30)}) == 1
-    assert len({learner.act(step)[0] for _ in range(30)}) > 1
+    explore, play = (start(env, np.random.default_rng(0)) for start in (learner.explore, learner.start))
+    explored, played = zip(*((explore(step)[0], play(step)[0]) for _ in range(30)), strict=True)
+    assert len(set(explored)) > len(set(played)) == 1
 
 
 def test_a_nan_loss_is_an_error_before_anything_is_logged_or_saved():
-    learner, _, env = learner_for("agent.learning_starts=1", "agent.train_every=1")
+    learner, _, env = agent_for("agent.learning_starts=1", "agent.train_every=1", "agent.priority_exponent=0.5")
     steps = episode(np.random.default_rng(0), env.views, 10)
     steps[2].reward[:] = np.nan
     feed(learner, [steps])
-    for keep in (learner.report, learner.state):
+    for keep in (learner.report, learner.state, learner.weights):
         with pytest.raises(UserError, match="NaN"):
             keep()

@@ -1,3 +1,6 @@
+import copy
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.agents.made_up import episode, feed, learner_for, transitions
 from tlcrl.agents.dqn.sampling import Prioritized
-from tlcrl.agents.dqn.storage import SparseStore, dense
+from tlcrl.agents.storage import SparseStore
 from tlcrl.interface import View
 
 
@@ -40,12 +43,41 @@ def test_stacks_and_returns_never_cross_an_episode_or_the_seam(lengths, capacity
     assert sorted(replay.sampler.members) == sorted(expected)
     for slot, transition in expected.items():
         own, following = np.array([slot]), replay.next[[slot]]
-        np.testing.assert_array_equal(dense(replay.observations(own))[0], transition["state"])
-        np.testing.assert_array_equal(dense(replay.observations(following))[0], transition["next_state"])
+        np.testing.assert_array_equal(replay.observations(own)[0], transition["state"])
+        np.testing.assert_array_equal(replay.observations(following)[0], transition["next_state"])
         np.testing.assert_array_equal(replay.illegal.read(following)[0, 0, 0] == 0, transition["next_legal"])
-        assert replay.chosen.read(own).argmax() == transition["action"]
+        assert replay.action.read(own).item() == transition["action"]
         assert replay.reward.read(own).item() == pytest.approx(transition["reward"][0], abs=1e-6)
         assert replay.discount.read(own).item() == pytest.approx(transition["discount"])
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    lengths=st.lists(st.integers(1, 25), min_size=2, max_size=4),
+    capacity=st.integers(1, 120),
+    depth=st.integers(1, 4),
+    n_step=st.integers(1, 3),
+    sparse=st.booleans(),
+)
+def test_the_episodes_of_several_workers_never_mix(lengths, capacity, depth, n_step, sparse):
+    keys = ("agent.batch_size=1", "network.hidden=[2]", f"agent.replay_size={capacity}", f"agent.n_step={n_step}")
+    view, rng = View((30,), depth, sparse), np.random.default_rng([capacity, *lengths])
+    learner, config, _ = learner_for(*keys, view=view)
+    episodes = [episode(rng, [view], n, forced=0.3, density=0.5, worker=worker) for worker, n in enumerate(lengths)]
+    pending = [itertools.pairwise(steps) for steps in episodes]
+    for worker in rng.permutation(np.repeat(range(len(lengths)), lengths)):
+        learner.learn(*next(pending[worker]))
+        state, (learner, *_) = learner.state(), (learner_for(*keys, view=view) if rng.random() < 0.03 else (learner,))
+        learner.restore(copy.deepcopy(state))
+
+    replay = learner.replay
+    expected = {each["state"].tobytes(): each for each in transitions(episodes, config.agent, depth).values()}
+    for slot in replay.sampler.members[:, None]:
+        transition = expected.pop(replay.observations(slot).numpy().tobytes())
+        np.testing.assert_array_equal(replay.observations(replay.next[slot])[0], transition["next_state"])
+        assert replay.action.read(slot).item() == transition["action"]
+        assert replay.reward.read(slot).item() == pytest.approx(transition["reward"][0], abs=1e-6)
+    assert not expected or capacity < 2 * (sum(lengths) + len(lengths))
 
 
 @pytest.mark.parametrize(("terminal", "discount"), [(True, 0), (False, 0.9)])
@@ -70,15 +102,15 @@ def test_masks_are_drawn_once_at_their_probability():
 
 
 def test_sparse_frames_survive_many_moves_of_the_store_and_a_checkpoint():
-    view, rng = View((20, 20), 1, sparse=True), np.random.default_rng(0)
-    store, kept = SparseStore(50, view, torch.device("cpu")), np.zeros((50, 20, 20), np.float32)
+    shape, rng = (20, 20), np.random.default_rng(0)
+    store, kept = SparseStore(50, shape, torch.device("cpu")), np.zeros((50, 20, 20), np.float32)
     for step in range(730):
         kept[step % 50] = rng.random((20, 20)) * (rng.random((20, 20)) < rng.random() ** 3)
         store.write(slice(step % 50, step % 50 + 1), kept[step % 50][None])
         if step % 97 == 0:
-            state, store = store.state(slice(min(step + 1, 50))), SparseStore(50, view, torch.device("cpu"))
+            state, store = store.state(slice(min(step + 1, 50))), SparseStore(50, shape, torch.device("cpu"))
             store.restore(state)
-    np.testing.assert_array_equal(dense(store.read(np.arange(50)[:, None]))[:, 0], kept)
+    np.testing.assert_array_equal(store.read(np.arange(50)), kept)
 
 
 def test_prioritized_draws_follow_the_errors_and_weigh_against_them():

@@ -35,9 +35,9 @@ def test_a_learner_of_the_users_own_parts_trains_and_is_played_again(tlcrl, out,
     assert trained["return"] == trained["reward_co2"] < 0
     assert trained["turns"] == trained["env_step"] // 20
     assert trained["loss"] > 0
-    first, last = (torch.load(run.policy_file(step), weights_only=True)["network"] for step in (0, None))
-    assert [tuple(weight.shape) for weight in last.values()] == [(64, 18), (64,), (4, 64), (4,)]
-    assert not any(torch.equal(first[name], last[name]) for name in last)
+    first, last = (torch.load(run.policy_file(step), weights_only=True)["weights"] for step in (0, None))
+    assert [tuple(weight.shape) for weight in last.values()] == [(64, 18), (64,), (4, 64), (4,)] * 2
+    assert all(torch.equal(first[name], last[name]) == name.startswith("prior") for name in last)
 
     evaluate = [Path(sys.executable).with_name("tlcrl"), "evaluate", f"run={run.path}", "seeds=2"]
     assert "--config-dir" in subprocess.run(evaluate, capture_output=True, text=True, check=False).stderr

@@ -17,7 +17,7 @@ def train(out, *overrides, stop_after=None, config_dir=None):
 
 
 def weights(run):
-    return torch.load(run.policy_file(), weights_only=True)["network"]
+    return torch.load(run.policy_file(), weights_only=True)["weights"]
 
 
 def assert_same_run(run, reference):

@@ -34,7 +34,7 @@ def test_a_fresh_agent_plays_as_its_source_and_never_changes_it(tmp_path, source
     run = train(tmp_path, *SMALL, *keys, f"source={sources[source].path}")
     first = run.rows()[0]
     assert first["return"] == evaluate(sources[source].path, first["traffic_seeds"])["return"]
-    kept = Policy.load(run.path).source.content["network"]
+    kept = Policy.load(run.path).source.content["weights"]
     torch.testing.assert_close(kept, weights(sources[source]), rtol=0, atol=0)
 
 

@@ -57,8 +57,8 @@ def test_the_seed_decides_the_metrics_and_evaluation_does_not(tmp_path, agent):
 def test_every_learner_works_with_every_abstraction(tmp_path, abstraction, exploration):
     keys = (*SMALL, f"abstraction={abstraction}", f"exploration={exploration}", "heads=2", "prior=true", "env.box=36")
     run = train(tmp_path, *keys, "episodes=1", "eval.every=0", "policy_every=1000")
-    untrained = torch.load(run.policy_file(0), weights_only=True)["network"]
-    assert not any(torch.equal(weight, untrained[name]) for name, weight in weights(run).items())
+    untrained = torch.load(run.policy_file(0), weights_only=True)["weights"]
+    assert not any(torch.equal(weight, untrained[name]) for name, weight in weights(run).items() if "prior" not in name)
 
 
 @pytest.mark.parametrize(

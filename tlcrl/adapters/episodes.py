@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from gymnasium.error import InvalidAction, ResetNeeded
 
-from tlcrl.agents.dqn.qfunction import FrameStacks
 from tlcrl.composition import compose
 from tlcrl.errors import UserError
-from tlcrl.interface import Step
+from tlcrl.interface import FrameStacks, Step
 from tlcrl.runs.assembly import make_environment
 from tlcrl.runs.seeds import episode_seed
 
@@ -37,7 +35,7 @@ class Episodes:
         self.action_counts = [len(actions) for actions in self.environment.actions]
         view = self.environment.views[0]
         self.shape = (view.frames, *view.shape)  # of one signal's observation
-        self._stacks = FrameStacks(self.environment.views, torch.device("cpu"))
+        self._stacks = FrameStacks(self.environment.views)
         self._evaluation = evaluation
         self.latest: Outcome | None = None
 
@@ -61,8 +59,7 @@ class Episodes:
         return self._advance(step, self.environment.finish() if step.last else {})
 
     def _advance(self, step: Step, info: dict[str, Any]) -> Outcome:
-        self._stacks.push(step)
-        observations = self._stacks.tensors()[0].numpy().copy()  # wrappers may change it in place
+        observations = self._stacks.fill(step).observation.copy()  # wrappers may change it in place
         masks = [legal[:count].astype(np.int8) for legal, count in zip(step.legal, self.action_counts, strict=True)]
         self.latest = Outcome(observations, masks, step, info)
         return self.latest

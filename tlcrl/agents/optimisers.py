@@ -1,48 +1,75 @@
-"""Adam on all parameters at once."""
+"""The default optimiser. Any class of torch.optim can take its place."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import torch
-from torch import nn
+from pydantic import Field, validate_call
+from torch import Tensor
+from torch.optim.adam import adam
 
-_ALIGNMENT = 16  # floats in a cache line
+from tlcrl.config.schema import CHECKS, NonNegative, Positive, Share
+
+_Decay = Annotated[Share, Field(lt=1)]
 
 
 class Adam:
-    """Moves the network's trained parameters and their gradients into two flat tensors, for one fused call a step."""
+    """torch's fused Adam without its Optimizer class, which imports the compiler: a second and 160 MB a job."""
 
-    def __init__(self, parameters: list[nn.Parameter], max_grad_norm: float | None) -> None:
-        sizes = [-(-parameter.numel() // _ALIGNMENT) * _ALIGNMENT for parameter in parameters]
-        self.weights = parameters[0].new_zeros(sum(sizes))
-        self._gradients, self._mean, self._square = (torch.zeros_like(self.weights) for _ in range(3))
-        self._steps = torch.zeros((), device=self.weights.device)
-        self._one = torch.ones_like(self._steps)
-        self._max_grad_norm = max_grad_norm
-        for parameter, weight, grad in zip(
-            parameters, self.weights.split(sizes), self._gradients.split(sizes), strict=True
-        ):
-            parameter.data = weight[: parameter.numel()].view(parameter.shape).copy_(parameter.detach())
-            parameter.grad = grad[: parameter.numel()].view(parameter.shape)
+    @validate_call(config=CHECKS)
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: NonNegative,
+        betas: tuple[_Decay, _Decay] = (0.9, 0.999),
+        eps: Positive = 1e-8,
+        weight_decay: NonNegative = 0.0,
+    ) -> None:
+        """`weight_decay` is decoupled from the gradient, as in AdamW."""
+        self._weights: list[Tensor] = list(params)
+        self.param_groups: list[dict[str, Any]] = [{"params": self._weights, "lr": lr}]
+        self._constants: dict[str, Any] = {
+            "beta1": betas[0], "beta2": betas[1], "eps": eps, "weight_decay": weight_decay,
+            "decoupled_weight_decay": weight_decay > 0, "amsgrad": False, "maximize": False,
+        }  # fmt: skip
+        for weight in self._weights:  # the fused kernel walks all its tensors in the order of memory
+            weight.data = weight.data.contiguous()
+        self._means, self._squares = ([torch.zeros_like(weight) for weight in self._weights] for _ in range(2))
+        self._steps = [weight.new_zeros(()) for weight in self._weights]
 
-    def step(self, lr: float) -> None:
-        excess = None
-        if self._max_grad_norm is not None:
-            square = torch.dot(self._gradients, self._gradients)
-            if not square.is_cpu or square.item() > self._max_grad_norm**2:  # a GPU is not kept waiting to find out
-                excess = square.sqrt_().div_(self._max_grad_norm).clamp_(min=1)
-        self._steps.add_(self._one)
-        # The moments of idle weights decay into denormal numbers, which some processors take 100 times longer over.
-        torch.set_flush_denormal(True)
-        torch._fused_adam_(
-            [self.weights], [self._gradients], [self._mean], [self._square], [], [self._steps],
-            lr=lr, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
-            grad_scale=excess,
-        )  # fmt: skip
-        torch.set_flush_denormal(False)
+    def zero_grad(self) -> None:
+        for weight in self._weights:
+            weight.grad = None
 
-    def state(self) -> dict[str, Any]:
-        return {"mean": self._mean, "square": self._square, "steps": self._steps}
+    def step(self) -> None:
+        self.apply([weight.grad for weight in self._weights], self.param_groups[0]["lr"])
 
-    def restore(self, state: dict[str, Any]) -> None:
-        for name, tensor in self.state().items():
-            tensor.copy_(state[name])
+    def apply(self, gradients: Iterable[Tensor | None], lr: float | Tensor, divisor: Tensor | None = None) -> None:
+        """A step along `gradients / divisor`."""
+        pairs = zip(self._weights, gradients, strict=True)
+        filled = [torch.zeros_like(weight) if gradient is None else gradient.contiguous() for weight, gradient in pairs]
+        is_compiling = torch.compiler.is_compiling()  # the compiler fuses by itself, and with the gradients' last steps
+        if is_compiling and divisor is not None:
+            filled, divisor = [gradient / divisor for gradient in filled], None
+        with torch.no_grad():
+            kernel: Any = {"fused": not is_compiling, "foreach": False, "capturable": is_compiling}
+            adam(
+                self._weights,
+                filled,
+                self._means,
+                self._squares,
+                [],
+                self._steps,
+                lr=lr,
+                grad_scale=divisor,
+                **kernel,
+                **self._constants,
+            )
+
+    def state_dict(self) -> dict[str, list[Tensor]]:
+        return {"mean": self._means, "square": self._squares, "steps": self._steps}
+
+    def load_state_dict(self, state: dict[str, list[Tensor]]) -> None:
+        for name, tensors in self.state_dict().items():
+            for tensor, saved in zip(tensors, state[name], strict=True):
+                tensor.copy_(saved)

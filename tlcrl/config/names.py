@@ -19,7 +19,8 @@ PLACES = {
     "builtin:reward.wait": "tlcrl.traffic.rewards.Wait",
     "builtin:reward.pressure": "tlcrl.traffic.rewards.Pressure",
     "builtin:reward.throughput": "tlcrl.traffic.rewards.Throughput",
-    "builtin:agent.dqn": "tlcrl.agents.dqn.hyperparameters.Hyperparameters",
+    "builtin:agent.dqn": "tlcrl.agents.dqn.learner.Dqn",
+    "builtin:agent.ppo": "tlcrl.agents.ppo.learner.Ppo",
     "builtin:agent.random": "tlcrl.agents.rules.simple.Random",
     "builtin:agent.constant": "tlcrl.agents.rules.simple.Constant",
     "builtin:agent.plan": "tlcrl.agents.rules.programs.Plan",
@@ -37,6 +38,7 @@ PLACES = {
     "builtin:exploration.boltzmann": "tlcrl.agents.dqn.exploration.Boltzmann",
     "builtin:loss.huber": "tlcrl.agents.dqn.losses.Huber",
     "builtin:loss.squared": "tlcrl.agents.dqn.losses.Squared",
+    "builtin:optimiser.adam": "tlcrl.agents.optimisers.Adam",
     "builtin:tracker.wandb": "tlcrl.tracking.mirror.mirrored",
 }
 _NAMES = {place: name for name, place in PLACES.items()}

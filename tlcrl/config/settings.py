@@ -5,20 +5,24 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Any, Literal
 
+import yaml
 from pydantic import ValidationError
 
-from tlcrl.agents.dqn.hyperparameters import Hyperparameters
 from tlcrl.config import names
 from tlcrl.config.schema import Count, Positive, Whole, checked
 from tlcrl.errors import UserError
 
 Config = dict[str, Any]
-COMPONENTS = ("env", "agent", "abstraction", "reward", "network", "exploration", "loss")
-_LEARNER_ONLY = ("heads", "prior", "source", "policy_every", "abstraction", "network", "exploration", "loss")
+# A learner is handed those of these groups and top-level keys that its `build` names.
+LEARNER_GROUPS = ("network", "exploration", "loss", "optimiser")
+LEARNER_KEYS = ("heads", "prior", "source", "compile_after")
+COMPONENTS = ("env", "agent", "abstraction", "reward", *LEARNER_GROUPS)
+_FOR_EVERY_LEARNER = ("policy_every", "abstraction")
 _TRAFFIC_ONLY = ("abstraction", "reward")
 
 
@@ -43,7 +47,7 @@ class Wandb:
 
 @checked
 class Options:
-    """The top-level keys. The last four are absent for agents that do not learn."""
+    """The top-level keys. Those with a default are absent for agents that have no use for them."""
 
     seed: Whole
     traffic_seed: Whole
@@ -62,6 +66,7 @@ class Options:
     prior: bool = False
     source: Path | None = None
     policy_every: Count | None = None
+    compile_after: Whole | None = None
 
 
 @dataclass(frozen=True)
@@ -75,13 +80,28 @@ class Settings:
     agent: Any
     abstraction: Any = None
     reward: Any = None
-    network: Any = None  # called with shape, actions and heads, it gives an nn.Module
-    exploration: Any = None
-    loss: Any = None
 
     @property
     def learns(self) -> bool:
-        return isinstance(self.agent, Hyperparameters)
+        return hasattr(self.agent, "build")
+
+
+@dataclass(frozen=True)
+class NetworkFactory:
+    """A network's class and keys. It also takes the shapes, which only the environment knows."""
+
+    target: Callable[..., Any]
+    keys: Config
+
+    @property
+    def takes_layout(self) -> bool:
+        return "layout" in inspect.signature(self.target).parameters
+
+    def __call__(self, *, shape: tuple[int, ...], actions: int, heads: int, layout: Any = None) -> Any:
+        shapes = {"shape": shape, "actions": actions, "heads": heads} | (
+            {"layout": layout} if self.takes_layout else {}
+        )
+        return construct("network.", self.target, self.keys | shapes)
 
 
 def resolve(composed: Mapping[str, Any]) -> Settings:
@@ -117,14 +137,17 @@ def resolve(composed: Mapping[str, Any]) -> Settings:
         if hasattr(component, "__pydantic_fields__"):
             config[group].update({key: _plain(getattr(component, key)) for key in arguments(config[group])})
     options = construct("", Options, {key: config[key] for key in top_level})
-    return Settings(config=config, ignored=ignored, options=options, **components)
+    kept = {group: part for group, part in components.items() if group not in LEARNER_GROUPS}
+    return Settings(config=config, ignored=ignored, options=options, **kept)
 
 
 def build(group: str, block: Mapping[str, Any]) -> Any:
     """Make the component that a config block describes."""
     target = _target(group, block)
-    if group == "network":  # it also takes the shapes, which only the environment knows
-        return functools.partial(_build_network, target, arguments(block))
+    if group == "network":
+        return NetworkFactory(target, arguments(block))
+    if group == "optimiser":
+        return lambda params, lr: construct("optimiser.", functools.partial(target, params, lr), arguments(block))
     return construct(f"{group}.", target, arguments(block))
 
 
@@ -150,10 +173,6 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
     return flat
 
 
-def _build_network(target: Callable[..., Any], keys: Config, **shapes: Any) -> Any:
-    return construct("network.", target, keys | shapes)
-
-
 def _target(group: str, block: Mapping[str, Any]) -> Any:
     if "_target_" not in block:
         raise UserError(f"{group}: this config has no _target_, so it cannot be chosen by itself")
@@ -165,21 +184,28 @@ def _target(group: str, block: Mapping[str, Any]) -> Any:
 
 
 def _drop_ignored(config: Config) -> Iterator[str]:
-    unused: list[str] = []
     agent = _target("agent", config["agent"])
-    if agent is not Hyperparameters:
-        unused += _LEARNER_ONLY
-        accepted = inspect.signature(agent).parameters
-        for key in (field.name for field in fields(Hyperparameters)):
-            if key in config["agent"] and key not in accepted:
-                del config["agent"][key]
-                yield f"agent.{key}"
+    if not hasattr(agent, "build") and (hasattr(agent, "learn") or not hasattr(agent, "start")):
+        raise UserError(f"agent._target_={config['agent']['_target_']}: a learner needs build, and a rule needs start")
+    named = [*inspect.signature(agent.build).parameters, *_FOR_EVERY_LEARNER] if hasattr(agent, "build") else []
+    unused = [key for key in (*LEARNER_KEYS, *_FOR_EVERY_LEARNER, *LEARNER_GROUPS) if key not in named]
+    accepted = inspect.signature(agent).parameters
+    for key in _keys_of_every_agent():
+        if key in config["agent"] and key not in accepted:
+            del config["agent"][key]
+            yield f"agent.{key}"
     if not getattr(_target("env", config["env"]), "is_traffic", False):
         unused += _TRAFFIC_ONLY
     for key in unused:
         if key in config:
             del config[key]
             yield key
+
+
+@functools.cache
+def _keys_of_every_agent() -> tuple[str, ...]:
+    """Every job has these, so that one sweep can set them for some of its agents."""
+    return tuple(yaml.safe_load(resources.files("tlcrl.conf").joinpath("learner.yaml").read_text())["agent"])
 
 
 def _explain(prefix: str, detail: Mapping[str, Any]) -> str:

@@ -1,115 +1,107 @@
 """Builds a job's environment and agent from its settings. torch and SUMO are imported only where needed."""
 
 import copy
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+import inspect
+import logging
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from tlcrl.config.settings import Settings
-from tlcrl.interface import Controller, Environment, Step
-from tlcrl.runs.seeds import stream
+from tlcrl.config.settings import LEARNER_GROUPS, LEARNER_KEYS, Config, Settings, build
+from tlcrl.errors import UserError
+from tlcrl.interface import Agent, Controller, Environment, Learner, Task
+from tlcrl.runs.seeds import seed_libraries, stream
+from tlcrl.runs.trainee import Player, Rule, Trainee
 
 if TYPE_CHECKING:
-    from tlcrl.runs.policy import Policy
+    import torch
+
+_log = logging.getLogger(__name__)
+_CONTRACT = ("policy", "start", "learn", "state", "restore")
 
 
-class Agent(Protocol):
-    """What the loop trains. See tlcrl.agents.dqn.learner.Learner."""
+class Source(Protocol):
+    """A stored policy that is reused."""
 
-    updates: int
-
-    def observe(self, step: Step) -> None: ...
-    def act(self, step: Step) -> np.ndarray: ...
-    def retrace(self, step: Step) -> None: ...
-    def report(self) -> dict[str, float]: ...
-    def evaluating(self, rng: np.random.Generator) -> AbstractContextManager[Controller]: ...
-    def state(self) -> dict[str, Any]: ...
-    def restore(self, state: dict[str, Any]) -> None: ...
+    def abstractions(self) -> list[Any]: ...
+    def as_source(self, env: Task, device: torch.device) -> Any: ...
 
 
-def make_environment(settings: Settings, source: Policy | None = None) -> Environment:
+def make_environment(settings: Settings, source: Source | None = None) -> Environment:
     """It serves the agent's abstraction first, then those of `source` and its sources."""
     if settings.reward is None:
         return settings.env.environment(settings.options.traffic_seed)
     from tlcrl.traffic.environment import TrafficEnvironment
 
-    if not settings.learns:
-        return TrafficEnvironment(settings.env, (), settings.reward, baseline=settings.agent)
-    abstractions = [settings.abstraction, *(source.abstractions() if source else ())]
-    return TrafficEnvironment(settings.env, abstractions, settings.reward)
+    abstractions = [settings.abstraction, *(source.abstractions() if source else ())] if settings.learns else []
+    return TrafficEnvironment(settings.env, abstractions, settings.reward, baseline=settings.agent)
 
 
-def make_agent(settings: Settings, env: Environment, source: Policy | None = None) -> Agent:
-    seed = settings.options.seed
+def make_agent(settings: Settings, env: Task, source: Source | None = None) -> Trainee:
+    options = settings.options
     if not settings.learns:
-        return BaselineAgent(settings.agent, env, seed)
+        seed_libraries(stream(options.seed, "weights"))
+        return Trainee(Rule(settings.agent), {})
     import torch
 
-    from tlcrl.agents.dqn.learner import Learner
-    from tlcrl.runs.policy import choose_device, new_q_function
-
-    torch.set_num_threads(settings.options.threads)
-    actions = max(map(len, env.actions))
-    weights_seed = int(stream(seed, "weights").integers(2**62))
-    q = new_q_function(settings, env.views, actions, source, choose_device(settings.options.device), weights_seed)
-    return Learner(
-        q,
-        settings.agent,
-        settings.exploration,
-        settings.loss,
-        views=env.views,
-        signals=len(env.actions),
-        actions=actions,
-        streams={name: stream(seed, name) for name in ("acting", "masks", "sampling")},
-    )
+    torch.set_num_threads(options.threads)
+    return build_learner(settings.config, env, choose_device(options.device), source)
 
 
-@dataclass(frozen=True)
-class _Following:
-    act: Callable[[Step], np.ndarray]
+def build_learner(config: Config, env: Task, device: torch.device, source: Source | None) -> Trainee:
+    """Calls `build` of the config's agent with those parts that it names. Seeds the libraries' generators for that."""
+    streams: dict[str, np.random.Generator] = {}
+    offered = {key: config[key] for key in LEARNER_KEYS if key in config}
+    offered |= {group: build(group, config[group]) for group in LEARNER_GROUPS if group in config}
+    offered |= {"env": env, "device": device, "source": source and source.as_source(env, device)}
+    offered["stream"] = lambda name: streams.setdefault(name, stream(config["seed"], name))
+    agent = build("agent", copy.deepcopy(config["agent"]))
+    seed_libraries(stream(config["seed"], "weights"))
+    return Trainee(_checked(agent.build(**_named_by(agent.build, offered))), streams)
 
 
-def baseline_controller(baseline: Any, env: Environment, rng: np.random.Generator) -> Any:
-    """Each episode gets a copy of the baseline, so nothing carries over and a checkpoint need hold none of it."""
-    return _Following(copy.deepcopy(baseline).start(env, rng))
+def baseline_controller(rule: Agent, env: Task, rng: np.random.Generator) -> Controller:
+    return Player(Rule(rule), env, rng)
 
 
-class BaselineAgent:
-    """Takes a controller that does not learn through the same loop."""
+def choose_device(name: str) -> torch.device:
+    import torch
 
-    updates = 0
+    fault = None if name == "cpu" else _gpu_fault()
+    if fault and name == "cuda":
+        raise UserError(f"device=cuda: {fault}. Use device=cpu or device=auto.")
+    if fault and torch.cuda.is_available():
+        _log.warning("Training on the CPU, as %s.", fault)
+    return torch.device("cpu" if name == "cpu" or fault else "cuda")
 
-    def __init__(self, baseline: Any, env: Environment, seed: int) -> None:
-        self._baseline, self._env, self._seed = baseline, env, seed
-        self._episodes = 0
 
-    def observe(self, step: Step) -> None:
-        if step.first:
-            self._episodes += 1
-        self.retrace(step)
+def _gpu_fault() -> str | None:
+    """torch calls a GPU available even if it was built without kernels for that generation, so one is tried."""
+    import torch
 
-    def act(self, step: Step) -> np.ndarray:
-        return self._request
+    if not torch.cuda.is_available():
+        return "torch finds no GPU here"
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot run on this GPU ({str(error).splitlines()[0]})"
+    return None
 
-    def retrace(self, step: Step) -> None:
-        if step.first:
-            rng = stream(self._seed, "acting", self._episodes)
-            self._controller = baseline_controller(self._baseline, self._env, rng)
-        if not step.last:
-            self._request = self._controller.act(step)
 
-    def report(self) -> dict[str, float]:
-        return {}
+def _named_by(function: Any, offered: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    if unknown := [name for name, it in parameters.items() if name not in offered and it.default is it.empty]:
+        known = ", ".join(("env", "device", "stream", *LEARNER_GROUPS, *LEARNER_KEYS))
+        raise UserError(f"agent: its build asks for {', '.join(unknown)}, but can only be given {known}")
+    return {name: offered[name] for name in parameters if name in offered}
 
-    @contextmanager
-    def evaluating(self, rng: np.random.Generator) -> Iterator[Controller]:
-        yield baseline_controller(self._baseline, self._env, rng)
 
-    def state(self) -> dict[str, Any]:
-        return {"episodes": self._episodes}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self._episodes = state["episodes"]
+def _checked(learner: Any) -> Learner:
+    if learner is None:
+        raise UserError("agent: its build should return the learner, which may be `self`")
+    if missing := [name for name in _CONTRACT if not hasattr(learner, name)]:
+        raise UserError(f"agent: {type(learner).__name__} has no {', '.join(missing)}, which every learner needs")
+    if not hasattr(learner.policy, "load_state_dict"):
+        raise UserError("agent: its policy should have state_dict and load_state_dict, as an nn.Module does")
+    return learner

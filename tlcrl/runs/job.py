@@ -12,6 +12,7 @@ from tlcrl.config import names
 from tlcrl.config.identity import Identity
 from tlcrl.config.settings import Settings
 from tlcrl.errors import UserError, in_words
+from tlcrl.runs import fit
 from tlcrl.runs.assembly import make_agent, make_environment
 from tlcrl.runs.identity import folder_of, identify, stored_settings
 from tlcrl.runs.loop import Loop
@@ -67,12 +68,13 @@ class _Job:
         self._source = Policy.load(folder.source_file) if identity.source else None
         self._env = cleanup.enter_context(contextlib.closing(make_environment(settings, self._source)))
         if self._source:
-            check_source(settings, self._source, self._env.views, self._env.actions)
-        self._agent: Any = make_agent(settings, self._env, self._source)
+            check_source(settings, self._source, self._env)
+        self._agent = make_agent(settings, self._env, self._source)
         self._loop = Loop(self._env, self._agent, settings.options)
+        self._trained_on = fit.trained_on(settings.config, self._env) if settings.learns else None
         self._earlier_seconds = 0.0
         if self._journal.recovered:
-            self._loop.restore(self._journal.recovered)
+            self._restore(self._journal.recovered)
             self._earlier_seconds = self._journal.recovered["seconds"]
             self._journal.recovered = None
         self._began, self._began_at = time.monotonic(), self._fraction()
@@ -112,19 +114,33 @@ class _Job:
                 self._save_policy(step=loop.env_step, final=True)
         return self._end("done")
 
+    def _restore(self, state: dict[str, Any]) -> None:
+        then = state["trained_on"]
+        if not then and archive.is_whole(self._folder.policy_file()):  # format 1 recorded it only there
+            then = Policy.load(self._folder.policy_file()).content
+        fault = then and (fit.other_features(then, self._settings.config) or fit.other_junctions(then, self._env))
+        try:
+            if not fault:
+                return self._loop.restore(state)
+        except (KeyError, RuntimeError, ValueError) as error:
+            fault = f"it does not fit the agent that is built now ({in_words(error):.300})"
+        raise UserError(
+            f"The checkpoint of {self._folder.path.name} cannot be continued, as {fault}. "
+            "Add restart=true to set this run aside and start afresh."
+        )
+
     def _checkpoint(self) -> None:
-        self._journal.checkpoint(self._loop.state() | {"seconds": self._seconds()})
+        self._journal.checkpoint(self._loop.state() | {"seconds": self._seconds(), "trained_on": self._trained_on})
         self._report()  # so that the status is never behind the checkpoint
 
     def _save_policy(self, step: int | None = None, final: bool = False) -> None:
-        self._agent.check_finite()
         options, identity = self._settings.options, self._identity
         budget = ", ".join(
             f"{getattr(options, unit)} {unit}" for unit in ("episodes", "steps") if getattr(options, unit) is not None
         )
         origin = {name: getattr(identity, name) for name in ("id", "group", "name", "settings")}
         origin |= {"step": self._loop.env_step, "final": budget if final or step is None else None}
-        policy = Policy.of(self._agent.q, self._settings.config, origin, self._env, self._source)
+        policy = Policy.of(self._agent.weights(), self._settings.config, origin, self._env, self._source)
         policy.save(self._folder.policy_file(step))
 
     def _end(self, outcome: Outcome) -> Outcome:

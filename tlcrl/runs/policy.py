@@ -1,72 +1,57 @@
-"""A trained Q-function with all that is needed to play or reuse it, as kept in policy.pt."""
+"""A learner's trained policy with all that is needed to play or reuse it, as kept in policy.pt."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from tlcrl.agents.dqn.qfunction import FrameStacks, QFunction, Vote
-from tlcrl.agents.networks.layers import Autograd, Layer
-from tlcrl.config.settings import Config, Settings, build
+from tlcrl.config.settings import Config, build
 from tlcrl.errors import UserError
-from tlcrl.interface import Controller, View
+from tlcrl.interface import Controller, Layout, Learner, Task, View
+from tlcrl.runs import fit
+from tlcrl.runs.assembly import build_learner, choose_device
+from tlcrl.runs.packing import unpack
+from tlcrl.runs.seeds import library_streams, restore_library_streams
+from tlcrl.runs.trainee import Player
 from tlcrl.store import archive
 from tlcrl.store.folder import RunFolder
 from tlcrl.store.progress import finishes
 
-CPU = torch.device("cpu")
+if TYPE_CHECKING:
+    import torch
+
+_log = logging.getLogger(__name__)
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError("device=cuda: torch finds no GPU here. Use device=cpu or device=auto.")
-    return torch.device("cuda") if name != "cpu" and torch.cuda.is_available() else CPU
+@dataclass(frozen=True)
+class Spaces:
+    """A Task with no simulation behind it."""
 
+    views: Sequence[View]
+    actions: Sequence[Sequence[str]]
+    layout: Layout
+    roads: Any = None
 
-def new_network(factory: Any, view: View, actions: int, heads: int) -> Layer:
-    network = factory(shape=(view.frames, *view.shape), actions=actions, heads=heads)
-    return network if isinstance(network, Layer) else Autograd(network)
-
-
-def new_q_function(
-    settings: Settings, views: Sequence[View], actions: int, source: Policy | None, device: torch.device, seed: int
-) -> QFunction:
-    """Seeds torch, whose stream goes on to serve noisy layers."""
-    heads, reused, scale = settings.options.heads, None, 1.0
-    if source:
-        reused = source.q_function(views[1:], actions, device)
-        scale = settings.agent.reward_scale / source.config["agent"]["reward_scale"]
-    torch.manual_seed(seed)
-    network = new_network(settings.network, views[0], actions, heads).to(device)
-    prior = new_network(settings.network, views[0], actions, heads).to(device) if settings.options.prior else None
-    if source:
-        getattr(getattr(network, "module", network), "silence", lambda: None)()
-    return QFunction(network, heads, prior, settings.agent.prior_scale, reused, scale)
+    @classmethod
+    def of(cls, env: Task, views: Sequence[View] = ()) -> Spaces:
+        return cls(views or env.views, env.actions, env.layout, getattr(env, "roads", None))
 
 
 @dataclass(frozen=True)
 class Policy:
-    """`content` has the run's config and origin, the shape and actions that it was trained on, and the weights."""
+    """`content` has the run's config and origin, the signals and features that it was trained on, and the weights."""
 
     content: dict[str, Any]
 
     @classmethod
-    def of(cls, q: QFunction, config: Config, origin: Config, env: Any, source: Policy | None) -> Policy:
+    def of(cls, weights: dict[str, Any], config: Config, origin: Config, env: Task, source: Policy | None) -> Policy:
+        trained_on = fit.trained_on(config, env)
         return cls(
-            {
-                "config": config,
-                "origin": origin,
-                "shape": list(env.views[0].shape),
-                "actions": [list(actions) for actions in env.actions],
-                "network": q.network.state_dict(),
-                "prior": q.prior and q.prior.state_dict(),
-                "source": source and source.content,
-                "source_scale": q.source_scale,
-            }
+            {"config": config, "origin": origin, **trained_on, "weights": weights, "source": source and source.content}
         )
 
     @classmethod
@@ -93,48 +78,53 @@ class Policy:
         own = [build("abstraction", self.config["abstraction"])] if "abstraction" in self.config else []
         return own + (self.source.abstractions() if self.source else [])
 
-    def check_fit(self, views: Sequence[View], actions: Sequence[Sequence[str]], env: Config) -> None:
-        """Raise UserError unless it can act on these views and actions. `env` is the scenario's config."""
-        factory = build("network", self.config["network"])
-        if not getattr(factory.args[0], "fits_any_junction", False):
-            if [list(choices) for choices in actions] != self.content["actions"]:
-                raise UserError(
-                    f"it was trained on other actions, {_sample(self.content['actions'])}, than these, "
-                    f"{_sample(actions)}. Only a policy on abstraction=movement fits any junction."
-                )
-            if list(views[0].shape) != self.content["shape"]:
-                raise UserError(
-                    f"it was trained on frames of shape {self.content['shape']}, not {list(views[0].shape)}"
-                )
-        if views[0].sparse and env.get("cell") != self.config["env"].get("cell"):
-            raise UserError(f"it was trained with env.cell={self.config['env']['cell']:g}, not {env['cell']:g}")
+    def check_fit(self, env: Task, scenario: Config) -> None:
+        """Raise UserError unless it can act in `env`, which serves its abstractions. `scenario` is the `env` group."""
+        if fault := fit.other_features(self.content, self.config):
+            raise UserError(fault)
+        model = build("network", self.config["network"]).target if "network" in self.config else None
+        if not getattr(model or build("agent", self.config["agent"]), "fits_any_junction", False):
+            if fault := fit.other_junctions(self.content, env):
+                raise UserError(f"{fault}. Only a policy on abstraction=movement fits any junction.")
+        elif changes := fit.changed_stages(self.content, env):
+            _log.warning("The policy plays on other stages than it was trained on: %s.", changes)
+        if env.views[0].sparse and scenario.get("cell") != self.config["env"].get("cell"):
+            raise UserError(f"it was trained with env.cell={self.config['env']['cell']:g}, not {scenario['cell']:g}")
         if self.source:
-            self.source.check_fit(views[1:] or views, actions, env)
+            self.source.check_fit(Spaces.of(env, env.views[1:]), scenario)
 
-    def q_function(self, views: Sequence[View], actions: int, device: torch.device = CPU) -> QFunction:
-        factory, heads = build("network", self.config["network"]), self.config["heads"]
+    def learner(self, env: Task, device: torch.device) -> Learner:
+        """Built afresh, and given the stored weights."""
+        chance = library_streams()  # building seeds them, and they may be the caller's own
+        learner = build_learner(self.config, env, device, self.source).learner
+        restore_library_streams(chance)
+        try:
+            learner.policy.load_state_dict(unpack(self.content["weights"]))
+        except RuntimeError as error:
+            raise UserError(f"the stored weights do not fit the network that is built here: {error}") from None
+        return learner
 
-        def loaded(weights: Any) -> Any:
-            with torch.random.fork_rng(devices=[]):
-                network = new_network(factory, views[0], actions, heads)
-            network.load_state_dict(weights)
-            return network.to(device)
+    def as_source(self, env: Task, device: torch.device) -> Any:
+        """`env` serves the abstraction of the agent that reuses it, and then its own."""
+        return self.learner(Spaces.of(env, env.views[1:]), device).policy
 
-        network, prior = (self.content[name] and loaded(self.content[name]) for name in ("network", "prior"))
-        source = self.source.q_function(views[1:] or views, actions, device) if self.source else None
-        return QFunction(
-            network, heads, prior, self.config["agent"]["prior_scale"], source, self.content["source_scale"]
-        )
+    def controllers(self, env: Task, scenario: Config) -> Callable[[np.random.Generator], Controller]:
+        """Checks that it fits. The result gives a controller for an episode in `env`."""
+        self.check_fit(env, scenario)
+        return partial(Player, self.learner(env, choose_device("cpu")), env)
 
     def attach(self, api: Any, signals: Sequence[str] | None = None, seed: int = 0) -> Any:
         """Take over signals in your own running simulation. Call `step()` on the result after each simulation step."""
         from tlcrl.runs.attachment import Attachment
 
-        return Attachment(self, api, signals, seed)
+        def controller(*spaces: Any) -> Controller:
+            try:
+                return self.controllers(Spaces(*spaces), self.config["env"])(np.random.default_rng(seed))
+            except UserError as error:
+                raise UserError(f"The policy does not fit this network: {error}") from None
 
-
-def greedy(q: QFunction, views: Sequence[View], rng: np.random.Generator) -> Controller:
-    return Vote(q, FrameStacks(views, CPU), rng)
+        readers = self.abstractions(), build("agent", self.config["agent"])
+        return Attachment(api, self.config["env"], signals, *readers, controller)
 
 
 def policy_path(path: Path, step: int | None = None) -> Path:
@@ -150,7 +140,3 @@ def policy_path(path: Path, step: int | None = None) -> Path:
     kept = ", ".join(map(str, folder.kept_steps())) or "none"
     missing = "final policy, as it has not finished" if step is None else f"policies/{step}.pt"
     raise UserError(f"{path} has no {missing}. Steps kept in its policies/ (by policy_every=N): {kept}")
-
-
-def _sample(actions: Sequence[Sequence[str]]) -> str:
-    return "/".join(actions[0]) + (f" and {len(actions) - 1} more signals" if len(actions) > 1 else "")

@@ -2,109 +2,67 @@
 
 import contextlib
 import json
-import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
-from tlcrl.config.settings import COMPONENTS, Settings
-from tlcrl.errors import UserError
-from tlcrl.interface import View
-from tlcrl.runs.assembly import make_environment
+from tlcrl.config.settings import Settings, build
+from tlcrl.interface import Cost
+from tlcrl.runs.assembly import build_learner, choose_device, make_environment
+from tlcrl.runs.policy import Policy, Spaces
+from tlcrl.runs.reuse import check_source, load_source, locate_source
 
-if TYPE_CHECKING:
-    from tlcrl.runs.policy import Policy
-
-_PROCESS_BYTES = 450 * 2**20  # Python, torch and SUMO with a small network
+_PROCESS_BYTES = 650 * 2**20  # Python, SUMO and the default build of torch, with a small network
 _SIGNAL_BYTES = 4 * 2**20  # the roads and vehicles that come with a signal
-_BYTES_PER_SPARSE_CELL = 0.5  # a jam fills one cell in 25, at 6 bytes each and twice that while the store is moved
-_CONVOLUTION_WORK = 500  # multiplications per cell of a matrix, roughly
+CUDA_BYTES = 2 * 2**30  # of the host's memory, for CUDA's context and libraries
+_USUAL_BATCH = 32
 
 
 @dataclass(frozen=True)
 class Footprint:
     memory_bytes: int
     disk_bytes: int
-    parameters: int
+    parameters: int  # of the policy, priors included
     update_flops: int
     updates_per_step: float
 
 
-@dataclass(frozen=True)
-class _Shapes:
-    views: tuple[View, ...]
-    actions: Any
-
-
-_shapes: dict[str, _Shapes] = {}
+_spaces: dict[str, Spaces] = {}
 
 
 def check(settings: Settings) -> Footprint:
-    """Loads the scenario in SUMO, checks the source and lays out the network. Raises UserError."""
-    source = None
-    if settings.options.source:
-        from tlcrl.runs.reuse import load_source
-
-        source = load_source(settings)
-    shapes = _shapes_of(settings, source)
-    base = _PROCESS_BYTES + _SIGNAL_BYTES * len(shapes.actions)
+    """Loads the scenario in SUMO, checks the source and builds the learner. Raises UserError."""
+    source = load_source(settings) if settings.options.source else None
+    spaces = _spaces_of(settings, source)
+    base = _PROCESS_BYTES + _SIGNAL_BYTES * len(spaces.actions)
     if not settings.learns:
         return Footprint(base, 2**17, 0, 0, 0)
-    if source:
-        from tlcrl.runs.reuse import check_source, locate_source
-
-        check_source(settings, source, shapes.views, shapes.actions)
-    if settings.config["exploration"]["name"] == "ucb" and settings.options.heads < 2:
-        raise UserError("exploration=ucb needs an ensemble: set heads to 2 or more, or use agent=bdqn")
-
-    view, agent, heads = shapes.views[0], settings.agent, settings.options.heads
-    actions = max(map(len, shapes.actions))
-    parameters, flops, parts = _measure_network(settings, view, actions)
-    frame = math.prod(view.shape) * (_BYTES_PER_SPARSE_CELL if view.sparse else 4)
-    replay = int(
-        agent.replay_size * (frame + 8 * (view.frames + 6) + 4 * (2 * actions * (heads * parts + 1) + heads + parts))
-    )
-    policy = 4 * parameters * (1 + settings.options.prior)
-    checkpoint = policy + 12 * parameters + replay
-    # A resume maps the checkpoint into memory beside the live copy.
-    reused = locate_source(settings).stat().st_size if source else 0
-    memory = base + 4 * parameters + 2 * (checkpoint + reused)
-    flops *= agent.batch_size * (3 + agent.double)
-    disk = 2 * (checkpoint + reused) + policy
-    return Footprint(memory, disk, parameters, flops, agent.updates_at_a_time(len(shapes.actions)) / agent.train_every)
-
-
-def _shapes_of(settings: Settings, source: Policy | None) -> _Shapes:
-    groups = [group for group in COMPONENTS[:4] if group != "agent" or not settings.learns]
-    key = json.dumps(
-        [[settings.config.get(group) for group in groups], source and repr(source.abstractions())], default=str
-    )
-    if key not in _shapes:
-        with contextlib.closing(make_environment(settings, source)) as env:
-            _shapes[key] = _Shapes(env.views, env.actions)
-    return _shapes[key]
-
-
-_networks: dict[str, tuple[int, int, int]] = {}
-
-
-def _measure_network(settings: Settings, view: View, actions: int) -> tuple[int, int, int]:
-    """Its parameters, the arithmetic in one state's forward pass, and the parts of its values."""
     import torch
 
-    from tlcrl.runs.policy import new_network
+    if source:
+        check_source(settings, source, spaces)
+    if "optimiser" in settings.config:
+        build("optimiser", settings.config["optimiser"])([torch.zeros(1, 1, requires_grad=True)], lr=1.0)
+    agent = build_learner(settings.config, spaces, choose_device("cpu"), source)
+    parameters = sum(weight.numel() for weight in agent.weights().values() if isinstance(weight, torch.Tensor))
+    if hasattr(agent.learner, "cost"):
+        cost = agent.learner.cost()
+    else:  # Adam's moments, and an update each step
+        agent.restore(agent.state())  # a fault in either would otherwise show only at the first checkpoint
+        cost = Cost(8 * parameters, 6 * parameters * _USUAL_BATCH, 1.0)
 
-    heads = settings.options.heads
-    key = repr((settings.config["network"], view, actions, heads))
-    if key not in _networks:
-        with torch.random.fork_rng(devices=[]):
-            network = new_network(settings.network, view, actions, heads)
-        shape = tuple(network.forward(torch.zeros(2, view.frames, *view.shape)).sum(2).shape)
-        if shape != (2, heads, actions):
-            raise UserError(f"network: gave values of shape {shape} for a batch of 2, not [batch, heads, actions]")
-        parameters = sum(parameter.numel() for parameter in network.parameters())
-        _networks[key] = (
-            parameters,
-            2 * (parameters + _CONVOLUTION_WORK * math.prod(view.shape) * view.sparse),
-            network.parts,
-        )
-    return _networks[key]
+    policy = 4 * parameters
+    stored = policy + cost.state_bytes + (locate_source(settings).stat().st_size if source else 0)
+    device = settings.options.device
+    on_gpu = device == "cuda" or (device == "auto" and torch.cuda.device_count() > 0)
+    # A resume maps the checkpoint into memory beside the live copy.
+    memory = base + policy + 2 * stored + CUDA_BYTES * on_gpu
+    return Footprint(memory, 2 * stored + policy, parameters, cost.update_flops, cost.updates_per_step)
+
+
+def _spaces_of(settings: Settings, source: Policy | None) -> Spaces:
+    groups = ["env", "abstraction", "reward"]
+    agent = getattr(settings.agent, "needs", None) if settings.learns else settings.config["agent"]
+    key = json.dumps([*map(settings.config.get, groups), agent, source and repr(source.abstractions())], default=str)
+    if key not in _spaces:
+        with contextlib.closing(make_environment(settings, source)) as env:
+            _spaces[key] = Spaces.of(env)
+    return _spaces[key]

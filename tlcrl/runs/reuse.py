@@ -2,14 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tlcrl.config.settings import Config, Settings, flatten
 from tlcrl.errors import DamagedError, UserError
-from tlcrl.interface import View
-from tlcrl.runs.policy import Policy, policy_path
+from tlcrl.interface import Task
+from tlcrl.runs.policy import Policy, Spaces, policy_path
 from tlcrl.store import archive
 from tlcrl.store.folder import RunFolder, find_runs
 
@@ -40,11 +38,11 @@ def source_origin(settings: Settings) -> Config:
     return load_source(settings).content["origin"]
 
 
-def check_source(settings: Settings, source: Policy, views: Sequence[View], actions: Any) -> None:
+def check_source(settings: Settings, source: Policy, env: Task) -> None:
     def meaning(config: Config) -> Config:
         keys = flatten({"reward": config.get("reward", {"name": config["env"]["name"]})})
         return keys | {
-            "agent.gamma": config["agent"]["gamma"],
+            "agent.gamma": config["agent"].get("gamma"),
             "env.decision_interval": config["env"].get("decision_interval"),
         }
 
@@ -55,7 +53,7 @@ def check_source(settings: Settings, source: Policy, views: Sequence[View], acti
         if keys:
             differences = "; ".join(f"{key}={theirs.get(key)}, not {ours[key]}" for key in keys)
             raise UserError(f"its values are on another footing, as it was trained with {differences}")
-        source.check_fit(views[1:] or views, actions, settings.config["env"])
+        source.check_fit(Spaces.of(env, env.views[1:]), settings.config["env"])
     except UserError as error:
         raise UserError(f"source={settings.options.source} cannot be reused: {error}") from None
 

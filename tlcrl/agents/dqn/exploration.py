@@ -1,10 +1,11 @@
 """Exploration rules: from every head's values to an action per signal."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
+from tlcrl.agents.hyperparameters import linear
 from tlcrl.config.schema import Count, NonNegative, Positive, Share, checked
 
 
@@ -21,10 +22,6 @@ class Exploration(Protocol):
     """May also have `report(step) -> dict`, whose numbers are logged with each training episode."""
 
     def choose(self, choice: Choice) -> np.ndarray: ...
-
-
-def linear(start: float, end: float, steps: int, step: int) -> float:
-    return start + (end - start) * min(step / steps, 1)
 
 
 @checked
@@ -58,6 +55,7 @@ class UpperConfidenceBound:
     """The heads' mean plus `bonus` standard deviations (Chen et al., 2017)."""
 
     bonus: NonNegative
+    least_heads: ClassVar = 2
 
     def choose(self, choice: Choice) -> np.ndarray:
         values = np.where(choice.legal[:, None], choice.values, 0)

@@ -1,29 +1,23 @@
-"""The learner's `agent.*` keys. conf/learner.yaml holds their defaults."""
+"""DQN's `agent.*` keys. conf/learner.yaml holds their defaults."""
 
 import math
 from typing import Annotated
 
 from pydantic import Field
 
-from tlcrl.config.schema import Count, NonNegative, Positive, Share, Whole, checked
+from tlcrl.agents.hyperparameters import Common
+from tlcrl.config.schema import Count, NonNegative, Share, Whole, checked
 
 
 @checked
-class Hyperparameters:
-    lr: Positive
-    lr_final: NonNegative | None
-    lr_steps: Count | None
-    gamma: Share
+class Hyperparameters(Common):
     double: bool
     n_step: Count
-    batch_size: Count
     replay_size: Count
     learning_starts: Whole
     train_every: Count
     target_every: Count
     signals_per_update: Count | None
-    reward_scale: Positive
-    max_grad_norm: Positive | None
     mask_probability: Annotated[Share, Field(gt=0)]
     prior_scale: NonNegative
     fold_forced: bool
@@ -34,7 +28,6 @@ class Hyperparameters:
         return math.ceil(signals / (self.signals_per_update or signals))
 
     def __post_init__(self) -> None:
-        if (self.lr_final is None) != (self.lr_steps is None):
-            raise ValueError("agent.lr_final, agent.lr_steps: set both or neither")
+        super().__post_init__()
         if self.replay_size < self.batch_size:
             raise ValueError(f"agent.replay_size={self.replay_size}: should be at least the batch, {self.batch_size}")

@@ -9,20 +9,21 @@ from torch import Tensor
 
 from tlcrl.agents.dqn.hyperparameters import Hyperparameters
 from tlcrl.agents.dqn.replay import Replay
-from tlcrl.agents.dqn.storage import Table
-from tlcrl.agents.networks.layers import Layer
+from tlcrl.agents.networks.scorer import Scorer
+from tlcrl.agents.storage import Table
 
 
 class Targets:
-    def __init__(self, online: Layer, replay: Replay, settings: Hyperparameters) -> None:
-        self._network, self._replay = copy.deepcopy(online), replay
+    def __init__(self, online: Scorer, replay: Replay, settings: Hyperparameters) -> None:
+        self._network, self._replay = copy.deepcopy(online).requires_grad_(False), replay
+        self._network.calm()
         frozen = replay.frozen.tensor
         self._values = Table(tuple(frozen.shape), frozen.device)
         self._known = np.zeros(replay.slots, dtype=bool)
-        self._chunk = 2 * settings.batch_size
+        self._chunk = 2 * settings.batch_size  # groups
         self._draws_per_copy = settings.batch_size * settings.target_every / settings.train_every
 
-    def copy(self, online: Layer) -> None:
+    def copy(self, online: Scorer) -> None:
         self._network.load_state_dict(online.state_dict())
         self._known[:] = False
 
@@ -33,8 +34,8 @@ class Targets:
         """The target Q, frozen term included, of the states in `slots`: [batch, heads, parts, actions]."""
         known = self._known.take(slots)
         if np.count_nonzero(known) < len(slots):
-            missing = self._with_company(slots[~known])
-            values = self._network.forward(self._replay.observations(missing))
+            missing = self._replay.whole_groups(self._with_company(slots[~known][:: self._replay.group]))
+            values = self._network(self._replay.observations(missing))
             self._values.write(missing, values + self._replay.frozen.read(missing))
             self._known[missing] = True
         return self._values.read(slots)

@@ -1,203 +1,116 @@
-"""Layers with hand-written backward passes: for networks this small, autograd costs more than the arithmetic.
-
-`trace(x)` gives the output and a function that takes the output's gradient, writes the parameters' gradients and
-returns the input's. That gradient may cover only the leading rows of the batch, so that states and next states can
-share one forward pass.
-"""
+"""The layers of our networks. All are ordinary modules, and can be used in a network of your own."""
 
 import math
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tlcrl.agents.dqn.storage import Observation, dense
-
-Backward = Callable[[Tensor], Any]
-Traced = tuple[Tensor, Backward]
-
-# MKL leaves AVX-512 unused on AMD's processors, where oneDNN is then twice as fast. Without AVX-512, MKL is faster.
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-_LARGE_PRODUCT = 3_000_000
-_onednn_linear: Any = torch.ops.mkldnn._linear_pointwise.default if _HAS_ONEDNN else None
-rectified_gradient = torch.ops.aten.threshold_backward.default
-_norm_backward = torch.ops.aten.native_layer_norm_backward.default
+_FEW = 2  # samples, as in acting
 
 
-class Layer(nn.Module):
-    parts = 1  # of the values, where it is a whole network
-
-    def trace(self, x: Any) -> Traced:
-        raise NotImplementedError
-
-    def forward(self, x: Any) -> Tensor:
-        return self.trace(x)[0]
-
-
-class Stack(Layer):
-    def __init__(self, layers: Iterable[Layer]) -> None:
-        super().__init__()
-        self._order = tuple(layers)  # quicker to walk than a ModuleList
-        self.layers = nn.ModuleList(self._order)
-
-    def trace(self, x: Any) -> Traced:
-        steps = []
-        for layer in self._order:
-            x, step = layer.trace(x)
-            steps.append(step)
-
-        def backward(grad: Tensor) -> Tensor:
-            for step in reversed(steps):
-                grad = step(grad)
-            return grad
-
-        return x, backward
-
-
-class Autograd(Layer):
-    """Any nn.Module as a whole network. It is in training mode only while traced."""
-
-    def __init__(self, module: nn.Module) -> None:
-        super().__init__()
-        self.module = module.eval()
-
-    @torch.no_grad()
-    def forward(self, x: Observation) -> Tensor:
-        return self.module(dense(x)).unsqueeze(2)
-
-    def trace(self, x: Observation) -> Traced:
-        y = self.module.train()(dense(x)).unsqueeze(2)
-        self.module.eval()
-
-        def backward(grad: Tensor) -> None:
-            self.module.zero_grad(set_to_none=False)
-            y[: len(grad)].backward(grad)
-
-        return y.detach(), backward
-
-
-def weights(*shape: int, fan_in: int, gain: float = 2.0) -> nn.Parameter:
+def _he(*shape: int, fan_in: int, gain: float = 2.0) -> Tensor:
     """He's initialisation. With biases of zero, a random network's output varies with its input, as a prior must."""
-    return nn.Parameter(torch.randn(shape) * math.sqrt(gain / fan_in), requires_grad=False)
+    return torch.randn(shape) * math.sqrt(gain / fan_in)
 
 
-def zeros(*shape: int) -> nn.Parameter:
-    return nn.Parameter(torch.zeros(shape), requires_grad=False)
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x @ weight.T + bias."""
-    if _suits_onednn(x, weight):
-        return _onednn_linear(x, weight, bias, "none", [], "")
-    return torch.nn.functional.linear(x, weight, bias)
-
-
-def write_product(left: Tensor, right: Tensor, out: Tensor) -> None:
-    """out = left @ right. oneDNN cannot write in place, which costs more than it gains when `out` is huge."""
-    if _suits_onednn(left, right) and out.numel() < _LARGE_PRODUCT / 10:
-        out.copy_(_onednn_linear(left, right.t(), None, "none", [], ""))
-    else:
-        torch.mm(left, right, out=out)
-
-
-def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
-    return x.shape[0] * weight.numel() > _LARGE_PRODUCT and _HAS_ONEDNN and x.is_cpu
-
-
-class Dense(Layer):
+class Dense(nn.Module):
     """[rows, inputs] to [rows, outputs]; or with `heads`, one product per head on [heads, rows, inputs]."""
 
-    def __init__(self, inputs: int, outputs: int, *, heads: int = 1, gain: float = 2.0, first: bool = False) -> None:
+    def __init__(self, inputs: int, outputs: int, *, heads: int = 1, gain: float = 2.0) -> None:
         super().__init__()
         lead = (heads,) if heads > 1 else ()
-        self.weight = weights(*lead, outputs, inputs, fan_in=inputs, gain=gain)
-        self.bias = zeros(heads, 1, outputs) if lead else zeros(outputs)
-        self._batched, self._first = bool(lead), first
+        self.weight = nn.Parameter(_he(*lead, outputs, inputs, fan_in=inputs, gain=gain))
+        self.bias = nn.Parameter(torch.zeros((heads, 1, outputs) if lead else outputs))
 
-    def trace(self, x: Tensor) -> Traced:
-        own = self._parameters  # a tenth of the cost of nn.Module's attribute lookup
-        return self._affine(x, own["weight"], own["bias"])
-
-    def _affine(self, x: Tensor, weight: Any, bias: Any) -> Traced:
-        own: Any = self._parameters
-
-        def backward(grad: Tensor) -> Tensor | None:
-            write_product(grad.t(), x[: grad.shape[0]], own["weight"].grad)
-            torch.sum(grad, 0, out=own["bias"].grad)
-            return None if self._first else linear(grad, weight.t())
-
-        def batched_backward(grad: Tensor) -> Tensor:
-            torch.bmm(grad.mT, x[:, : grad.shape[1]], out=own["weight"].grad)
-            torch.sum(grad, 1, keepdim=True, out=own["bias"].grad)
-            return torch.bmm(grad, weight)
-
-        if self._batched:
-            return torch.baddbmm(bias, x, weight.mT), batched_backward
-        return linear(x, weight, bias), backward
+    def forward(self, x: Tensor) -> Tensor:
+        return _affine(x, self.weight, self.bias)
 
 
 class NoisyDense(Dense):
-    """Factorised Gaussian noise of learned size (Fortunato et al., 2018), drawn anew at each call while `exploring`."""
+    """Factorised Gaussian noise of learned size (Fortunato et al., 2018). There is none until `shake` draws it."""
+
+    inward: Tensor
+    outward: Tensor
 
     def __init__(self, inputs: int, outputs: int, *, noise: float, **options: Any) -> None:
         super().__init__(inputs, outputs, **options)
-        self.weight_noise, self.bias_noise = zeros(*self.weight.shape), zeros(*self.bias.shape)
-        for scale in (self.weight_noise, self.bias_noise):
-            scale.fill_(noise / math.sqrt(inputs))
-        self.exploring = False
+        self.weight_noise = nn.Parameter(torch.full_like(self.weight, noise / math.sqrt(inputs)))
+        self.bias_noise = nn.Parameter(torch.full_like(self.bias, noise / math.sqrt(inputs)))
+        self.register_buffer("inward", torch.zeros_like(self.weight[..., :1, :]), persistent=False)
+        self.register_buffer("outward", torch.zeros_like(self.bias), persistent=False)
 
-    def trace(self, x: Tensor) -> Traced:
-        if not self.exploring:
-            return super().trace(x)
-        draws = torch.randn_like(self.weight[..., :1, :]), torch.randn_like(self.bias)
-        inward, outward = (draw.sign() * draw.abs().sqrt() for draw in draws)
-        noise = inward * outward.view(*self.weight.shape[:-1], 1)
-        y, affine_backward = self._affine(
-            x, self.weight.addcmul(self.weight_noise, noise), self.bias.addcmul(self.bias_noise, outward)
+    def shake(self) -> None:
+        for factor in (self.inward, self.outward):
+            draw = torch.randn_like(factor)
+            torch.mul(draw.sign(), draw.abs().sqrt(), out=factor)
+
+    def calm(self) -> None:
+        self.outward.zero_()
+
+    def forward(self, x: Tensor) -> Tensor:
+        noise = self.inward * self.outward.view(*self.weight.shape[:-1], 1)
+        return _affine(
+            x, self.weight.addcmul(self.weight_noise, noise), self.bias.addcmul(self.bias_noise, self.outward)
         )
 
-        def backward(grad: Tensor) -> Tensor | None:
-            grad = affine_backward(grad)
-            torch.mul(noise, self.weight.grad, out=self.weight_noise.grad)  # type: ignore[arg-type]
-            torch.mul(outward, self.bias.grad, out=self.bias_noise.grad)  # type: ignore[arg-type]
-            return grad
 
-        return y, backward
+def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return F.linear(x, weight, bias) if weight.ndim == 2 else torch.baddbmm(bias, x, weight.mT)
 
 
-class Relu(Layer):
-    """In place. `axis` is that of the rows."""
-
-    def __init__(self, axis: int = -2) -> None:
-        super().__init__()
-        self._axis = axis
-
-    def trace(self, x: Tensor) -> Traced:
-        y, axis = x.relu_(), self._axis
-        return y, lambda grad: rectified_gradient(grad, y.narrow(axis, 0, grad.shape[axis]), 0)
-
-
-class Norm(Layer):
-    """LayerNorm over the last axis, without a scale and shift of its own."""
-
-    def trace(self, x: Tensor) -> Traced:
-        width = x.shape[-1:]
-        y, mean, spread = torch.native_layer_norm(x, width, None, None, 1e-5)
-
-        def backward(grad: Tensor) -> Tensor:
-            x_, mean_, spread_ = (kept.narrow(-2, 0, grad.shape[-2]).contiguous() for kept in (x, mean, spread))
-            return _norm_backward(grad, x_, width, mean_, spread_, None, None, (True, False, False))[0]
-
-        return y, backward
-
-
-class Fan(Layer):
+class Fan(nn.Module):
     """[rows, heads * width] to [heads, rows, width]."""
 
     def __init__(self, heads: int) -> None:
         super().__init__()
-        self._heads = heads
+        self.heads = heads
 
-    def trace(self, x: Tensor) -> Traced:
-        return x.view(len(x), self._heads, -1).transpose(0, 1), lambda grad: grad.transpose(0, 1).flatten(1)
+    def forward(self, x: Tensor) -> Tensor:
+        return x.unflatten(1, (self.heads, -1)).transpose(0, 1)
+
+
+class Conv(nn.Module):
+    """Unpadded, on [batch, height, width, channels]. The weight is [kernel, kernel, inputs, outputs]."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
+        super().__init__()
+        drawn = _he(outputs, kernel, kernel, inputs, fan_in=inputs * kernel**2)
+        self.weight, self.bias = (
+            nn.Parameter(drawn.permute(1, 2, 3, 0).contiguous()),
+            nn.Parameter(torch.zeros(outputs)),
+        )
+        self.kernel, self.stride = kernel, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cpu and len(x) <= _FEW:  # the library takes longer to prepare than a product on copied patches takes
+            patches = x.contiguous().unfold(1, self.kernel, self.stride).unfold(2, self.kernel, self.stride)
+            return F.linear(patches.permute(0, 1, 2, 4, 5, 3).flatten(3), self.weight.flatten(0, 2).T, self.bias)
+        return F.conv2d(x.permute(0, 3, 1, 2), self.weight.permute(3, 2, 0, 1), self.bias, self.stride).permute(
+            0, 2, 3, 1
+        )
+
+
+class FrameConvs(nn.ModuleList):
+    """Convolutions, each with a ReLU, from [batch, frames, height, width] to [batch, height, width, channels].
+
+    On the CPU, a batch of nearly empty frames takes a path that gives the same result with a fraction of the work.
+    """
+
+    compiles = False  # that path is several times as fast as what the compiler makes of the other
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self._may_be_sparse(x):
+            from tlcrl.agents.networks.sparse_convolution import sparse_convolutions  # playing does without numba
+
+            if (y := sparse_convolutions(x, list(self))) is not None:
+                return y
+        x = x.permute(0, 2, 3, 1)
+        for layer in self:
+            x = layer(x).relu()
+        return x
+
+    def _may_be_sparse(self, x: Tensor) -> bool:
+        is_plain = x.is_cpu and x.dtype == torch.float32 and not x.requires_grad and not torch.compiler.is_compiling()
+        return is_plain and len(x) > _FEW and all(type(layer) is Conv and not len(layer.bias) % 32 for layer in self)

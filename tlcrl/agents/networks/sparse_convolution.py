@@ -1,145 +1,205 @@
-"""The first two convolutions, which on sparse frames compute only where something is.
+"""Rectified convolutions that compute only where a frame holds something, as one differentiable operation.
 
-Where it sees no occupied cell, the first one gives the same vector everywhere: its bias, rectified. So the second one
-gives its answer to that background, plus its answer to each departure from it. Positions are handled in `classes` by
-their remainders under the second one's stride, as those of one class meet the same weights.
+Wherever a layer sees no occupied cell, it gives one and the same vector, its background. So a layer's output is kept
+as rows: row 0 is the background, and each further row is a *site*, a position that does see something. The next layer
+gives its answer to the background, plus its answer to each site's departure from it. For each tap of the kernel,
+`pairs` lists the sites that go in and the sites that they reach; pair 0 is that of the backgrounds.
 """
 
-import functools
-from collections.abc import Callable
+import os
+from collections.abc import Sequence
 from typing import Any
 
+import numba
 import numpy as np
 import torch
-from scipy.sparse._sparsetools import coo_matmat_dense  # behind `coo_array @ dense`, whose checks cost more than it
 from torch import Tensor
 
-from tlcrl.agents.dqn.storage import Observation, SparseFrames, dense
-from tlcrl.agents.networks.convolution import Conv
-from tlcrl.agents.networks.layers import Layer, Relu, Stack, Traced, linear, rectified_gradient, write_product
+from tlcrl.agents.networks.vectors import LANES, load, multiply_add, store
+from tlcrl.machine import cache_root
 
-_CLASSES = 4
-
-
-class FrameConvs(Layer):
-    """Conv, ReLU and Conv on [batch, frames, height, width]. Each kernel is twice its stride, and the last is 4."""
-
-    def __init__(self, first: Conv, second: Conv) -> None:
-        super().__init__()
-        self.layers = Stack([first, Relu(axis=0), second])
-        self._convolutions = first, second
-
-    def trace(self, x: Observation) -> Traced:
-        first, _ = self._convolutions
-        if isinstance(x, SparseFrames) and x.on_host:
-            return self._by_cells(x)
-        height, width = ((side - 1) * first.stride + first.kernel for side in first.sides)
-        return self.layers.trace(dense(x)[:, :, :height, :width].permute(0, 2, 3, 1))
-
-    def _by_cells(self, x: SparseFrames) -> Traced:
-        first, second = self._convolutions
-        batch, blocks = x.shape[0], first.sides[0] * first.sides[1] // _CLASSES
-        hidden, active, first_backward = _where_occupied(first, x)
-        background = first.bias.relu()
-        departures = hidden.relu_() - background
-        own: Any = second._parameters
-        outputs, channels = len(own["bias"]), len(background)
-        weights = _by_class(own["weight"]).reshape(_CLASSES, -1, channels)
-        whole = weights.view(-1, outputs, channels).sum(0)
-        y = np.empty((1 + batch * second.sides[0] * second.sides[1], outputs), np.float32)  # row 0 takes the misses
-        y[:] = torch.addmv(own["bias"], whole, background).numpy()
-        reach = _reach(batch, second.sides).take(active % (batch * blocks), axis=0)
-        origins = np.arange(_CLASSES + 1) * (batch * blocks)
-        starts = active.searchsorted(origins).tolist()
-        order, ones = np.arange(reach.size, dtype=np.int32), np.ones(reach.size, np.float32)
-        for weight, start, stop in zip(weights, starts, starts[1:], strict=False):
-            answers = linear(departures[start:stop], weight).numpy()
-            _add_rows(y, reach[start:stop], answers, order, ones[: 4 * (stop - start)])
-
-        def backward(grad: Tensor) -> None:
-            rows, grad = len(grad), torch.cat([grad.new_zeros(1, outputs), grad.reshape(-1, outputs)])
-            total = torch.sum(grad, 0, out=own["bias"].grad)
-            weight_grads, hidden_grad = torch.empty_like(weights), torch.zeros_like(hidden)
-            stops = active.searchsorted(origins + rows * blocks).tolist()
-            for weight, weight_grad, start, stop in zip(weights, weight_grads, starts, stops, strict=False):
-                seen = torch.from_numpy(grad.numpy().take(reach[start:stop], axis=0)).flatten(1)
-                write_product(seen.t(), departures[start:stop], weight_grad)
-                write_product(seen, weight, hidden_grad[start:stop])
-            by_class = _by_class(own["weight"].grad)
-            torch.add(weight_grads.view_as(by_class), torch.outer(total, background), out=by_class)
-            background_grad = rectified_gradient(total @ whole - hidden_grad.sum(0), background, 0)
-            first_backward(rectified_gradient(hidden_grad, hidden, 0), background_grad, rows)
-
-        return torch.from_numpy(y[1:].reshape(batch, *second.sides, outputs)), backward
+os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_root() / "numba"))
+numba.config.reload_config()
+_kernel = numba.njit(cache=True, error_model="numpy")
+_DENSEST = 8  # with more than one position in so many occupied, the library's convolution is as fast
+_DEPTH = 64  # of the slice of a product that stays in the nearest cache
 
 
-def _where_occupied(first: Conv, x: SparseFrames) -> tuple[Tensor, np.ndarray, Callable[..., None]]:
-    """The first convolution [active, channels] at the positions that see something, and those positions' numbers.
-
-    They are numbered by class, then sample, then block of 2×2.
-    """
-    own: Any = first._parameters
-    (batch, frames, *box), channels = x.shape, len(own["bias"])
-    blocks = first.sides[0] * first.sides[1] // _CLASSES
-    block_of, tap_of = _footprints(*box, first.stride, first.sides, frames)
-    cells, values = x.cells.numpy().astype(np.intp), x.values.numpy()
-    sample, frame = np.divmod(np.arange(batch * frames, dtype=np.int32), frames)
-    places, taps = block_of.take(cells, axis=1), tap_of.take(cells, axis=1)
-    places += (sample * blocks).repeat(x.counts).astype(np.intp)
-    places += np.arange(_CLASSES)[:, None] * (batch * blocks)
-    taps += frame.repeat(x.counts)
-    rank_of = np.zeros(_CLASSES * batch * blocks, np.int32)
-    rank_of[places] = 1
-    active = (rank_of > 0).nonzero()[0]
-    rank_of[active] = np.arange(len(active))
-    ranks = rank_of.take(places)
-
-    table = np.zeros((own["weight"].numel() // channels + frames, channels), np.float32)  # misses meet the last zeros
-    table[:-frames] = own["weight"].numpy().reshape(channels, -1).T
-    y = own["bias"].expand(len(active), channels).clone(memory_format=torch.contiguous_format)
-    for rank, tap in zip(ranks, taps, strict=True):
-        _add_rows(y.numpy(), rank, table, tap, values)
-
-    def backward(grad: Tensor, background_grad: Tensor, rows: int) -> None:
-        used, table_grad = values[: x.counts[: rows * frames].sum()], np.zeros_like(table)
-        for rank, tap in zip(ranks, taps, strict=True):
-            _add_rows(table_grad, tap, grad.numpy(), rank, used)
-        own["weight"].grad.numpy().reshape(channels, -1)[:] = table_grad[:-frames].T
-        torch.add(grad.sum(0), background_grad, out=own["bias"].grad)
-
-    return y, active, backward
+def sparse_convolutions(x: Tensor, layers: Sequence[Any]) -> Tensor | None:
+    """[batch, frames, height, width] to [batch, height, width, channels]; None if the frames are too full for it."""
+    batch, frames, height, width = x.shape
+    most = 1 + batch * height * width // _DENSEST
+    sites, rows = np.empty((most, 3), np.int32), np.empty((most, frames), np.float32)
+    cells = x.contiguous().numpy().reshape(batch, frames, -1)
+    count = _find_sites(cells, cells.view(np.uint32), np.empty(height * width, np.uint32), width, sites, rows)
+    if not count:
+        return None
+    weights = [weight for layer in layers for weight in (layer.weight, layer.bias)]
+    geometry = sites[:count], (batch, height, width), [layer.stride for layer in layers]
+    return _Convolutions.apply(rows[:count], geometry, *weights)
 
 
-def _by_class(weight: Tensor) -> Tensor:
-    """A view [2, 2 (the class), 2, 2 (the block within the kernel), outputs, inputs]."""
-    return weight.view(len(weight), 2, 2, 2, 2, -1).permute(2, 4, 1, 3, 0, 5)
+class _Convolutions(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: np.ndarray, geometry: Any, *weights: Tensor) -> Tensor:
+        sites, (batch, height, width), strides = geometry
+        context.layers = []
+        for weight, bias, stride in zip(weights[::2], weights[1::2], strides, strict=True):
+            kernel, _, inputs, outputs = weight.shape
+            height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
+            row_of = np.zeros((batch, height, width), np.int32)
+            pairs, counts = np.empty((kernel**2, 2, len(sites)), np.int32), np.ones(kernel**2, np.int32)
+            reached = np.empty((1 + row_of.size, 3), np.int32)
+            sites = reached[: _pair_up(sites, kernel, stride, row_of, pairs, counts, reached)]
+            departures, out = np.empty_like(rows), np.zeros((len(sites), outputs), np.float32)
+            out[0] = bias.detach().numpy()
+            taps = weight.detach().contiguous().numpy().reshape(-1, inputs, outputs)
+            _forward(rows, departures, taps, pairs, counts, _counting(inputs), out)
+            context.layers.append((departures, pairs, counts, out))
+            rows = out
+        context.row_of = row_of
+        context.save_for_backward(*weights[::2])
+        return torch.from_numpy(rows.take(row_of, axis=0))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
+        grad, gradients = np.zeros_like(context.layers[-1][-1]), list[Tensor]()
+        _collect(given[0].contiguous().numpy().reshape(-1, grad.shape[1]), context.row_of.ravel(), grad)
+        for depth, weight in reversed(list(enumerate(context.saved_tensors))):
+            departures, pairs, counts, out = context.layers[depth]
+            inputs, outputs = weight.shape[2:]
+            taps_grad = np.zeros((len(counts), inputs, outputs), np.float32)
+            # The frames need no gradient, which an array without rows stands for.
+            rows_grad = np.zeros((len(departures) if depth else 0, inputs), np.float32)
+            turned = weight.detach().view(-1, inputs, outputs).mT.contiguous().numpy() if depth else taps_grad
+            counting = _counting(max(inputs, outputs))
+            _backward(grad, out, departures, turned, pairs, counts, counting, taps_grad, rows_grad)
+            gradients[:0] = torch.from_numpy(taps_grad.reshape(weight.shape)), torch.from_numpy(grad[0].copy())
+            grad = rows_grad
+        return None, None, *gradients
 
 
-def _add_rows(out: np.ndarray, to: np.ndarray, source: np.ndarray, of: np.ndarray, factors: np.ndarray) -> None:
-    """out[to[i]] += factors[i] * source[of[i]], for each of the factors."""
-    coo_matmat_dense(len(factors), out.shape[1], to.ravel(), of, factors, source.ravel(), out.ravel())
+def _counting(count: int) -> np.ndarray:
+    return np.arange(count, dtype=np.int32)
 
 
-@functools.cache
-def _footprints(height: int, width: int, stride: int, sides: tuple[int, int], frames: int) -> tuple[np.ndarray, ...]:
-    """[classes, cells]: the block of 2×2 positions in which one of that class sees the cell, and through which tap."""
-    kernel = 2 * stride
+@_kernel
+def _find_sites(cells: Any, bits: Any, any_frame: Any, width: int, sites: Any, rows: Any) -> int:
+    """Fills in each site's sample, y and x, and its cells. Gives the number of rows, or 0 if they do not fit."""
+    count = 1
+    for frame in range(cells.shape[1]):
+        rows[0, frame] = 0
+    for sample in range(len(cells)):
+        for cell in range(len(any_frame)):
+            any_frame[cell] = bits[sample, 0, cell]
+        for frame in range(1, cells.shape[1]):
+            for cell in range(len(any_frame)):
+                any_frame[cell] |= bits[sample, frame, cell]
+        for cell in range(len(any_frame)):
+            if any_frame[cell]:
+                if count == len(rows):
+                    return 0
+                sites[count, 0], sites[count, 1], sites[count, 2] = sample, cell // width, cell % width
+                for frame in range(cells.shape[1]):
+                    rows[count, frame] = cells[sample, frame, cell]
+                count += 1
+    return count
 
-    def along(size: int, side: int) -> tuple[np.ndarray, ...]:
-        cell, remainder = np.arange(size), np.arange(2)[:, None]
-        block = (cell // stride - remainder) // 2
-        return block, cell - (2 * block + remainder) * stride, (block >= 0) & (block < side // 2)
 
-    row, row_tap, row_sees = (part[:, None, :, None] for part in along(height, sides[0]))
-    column, column_tap, column_sees = (part[None, :, None, :] for part in along(width, sides[1]))
-    blocks = np.where(row_sees & column_sees, row * (sides[1] // 2) + column, 0)
-    taps = np.where(row_sees & column_sees, row_tap * kernel + column_tap, kernel**2) * frames
-    return blocks.reshape(_CLASSES, -1), taps.reshape(_CLASSES, -1).astype(np.int32)
+@_kernel
+def _pair_up(sites: Any, kernel: int, stride: int, row_of: Any, pairs: Any, counts: Any, reached: Any) -> int:
+    """Fills in the last four arguments, and gives the number of rows that come out."""
+    count = 1
+    for tap in range(len(pairs)):
+        pairs[tap, 0, 0] = pairs[tap, 1, 0] = 0
+    for site in range(1, len(sites)):
+        sample, y, x = sites[site, 0], sites[site, 1], sites[site, 2]
+        left, right = max(x - kernel + stride, 0) // stride, min(x // stride + 1, row_of.shape[2])
+        for out_y in range(max(y - kernel + stride, 0) // stride, min(y // stride + 1, row_of.shape[1])):
+            for out_x in range(left, right):
+                if not row_of[sample, out_y, out_x]:
+                    row_of[sample, out_y, out_x] = count
+                    reached[count, 0], reached[count, 1], reached[count, 2] = sample, out_y, out_x
+                    count += 1
+                tap = (y - out_y * stride) * kernel + x - out_x * stride
+                pairs[tap, 0, counts[tap]], pairs[tap, 1, counts[tap]] = site, row_of[sample, out_y, out_x]
+                counts[tap] += 1
+    return count
 
 
-@functools.lru_cache(maxsize=256)
-def _reach(batch: int, sides: tuple[int, int]) -> np.ndarray:
-    """[batch * blocks, 4]: the outputs that see each block, counted from 1; 0 where they would lie outside."""
-    outputs = np.pad(np.arange(1, 1 + batch * sides[0] * sides[1]).reshape(batch, *sides), [(0, 0), (1, 1), (1, 1)])
-    windows = np.lib.stride_tricks.sliding_window_view(outputs, (2, 2), axis=(1, 2))
-    return windows[..., ::-1, ::-1].reshape(-1, 4).astype(np.int32)
+@_kernel
+def _add_product(out: Any, to: Any, a: Any, rows: Any, columns: Any, steps: Any, b: Any, lines: Any) -> None:
+    """out[to[m]] += the sum over k of a[rows[m], columns[k]] * b[lines[k]], where `steps` are the strides of `a`."""
+    width, last, (row_step, column_step) = out.shape[1], len(to) - 1, steps
+    for first in range(0, len(lines), _DEPTH):
+        some_columns, some_lines = columns[first : first + _DEPTH], lines[first : first + _DEPTH]
+        for m0 in range(0, len(to), 4):
+            m1, m2, m3 = min(m0 + 1, last), min(m0 + 2, last), min(m0 + 3, last)  # a repeated row gets the same sum
+            a0, a1, a2, a3 = rows[m0] * row_step, rows[m1] * row_step, rows[m2] * row_step, rows[m3] * row_step
+            for lane in range(0, width, LANES):
+                o0, o1, o2, o3 = (
+                    to[m0] * width + lane,
+                    to[m1] * width + lane,
+                    to[m2] * width + lane,
+                    to[m3] * width + lane,
+                )
+                t0, t1, t2, t3 = load(out, o0), load(out, o1), load(out, o2), load(out, o3)
+                for k in range(len(some_lines)):
+                    line, column = load(b, some_lines[k] * width + lane), some_columns[k] * column_step
+                    t0, t1 = multiply_add(a, a0 + column, line, t0), multiply_add(a, a1 + column, line, t1)
+                    t2, t3 = multiply_add(a, a2 + column, line, t2), multiply_add(a, a3 + column, line, t3)
+                store(out, o0, t0), store(out, o1, t1), store(out, o2, t2), store(out, o3, t3)
+
+
+@_kernel
+def _forward(rows: Any, departures: Any, taps: Any, pairs: Any, counts: Any, inputs: Any, out: Any) -> None:
+    """`out` comes as zeros, with the bias in row 0. Row 0 of `departures` is the background itself."""
+    for row in range(len(rows)):
+        for channel in range(rows.shape[1]):
+            departures[row, channel] = rows[row, channel] - (rows[0, channel] if row else np.float32(0))
+    for tap in range(len(taps)):
+        sources, targets = pairs[tap, 0, : counts[tap]], pairs[tap, 1, : counts[tap]]
+        _add_product(out, targets, departures, sources, inputs, (len(inputs), 1), taps[tap], inputs)
+    for row in range(len(out) - 1, -1, -1):
+        for channel in range(out.shape[1]):
+            total = out[row, channel] + (out[0, channel] if row else np.float32(0))
+            out[row, channel] = np.float32(0) if total < 0 else total
+
+
+@_kernel
+def _collect(by_position: Any, row_of: Any, grad: Any) -> None:
+    for position in range(len(row_of)):
+        row = grad[row_of[position]]
+        for channel in range(len(row)):
+            row[channel] += by_position[position, channel]
+
+
+@_kernel
+def _backward(
+    grad: Any,
+    out: Any,
+    departures: Any,
+    turned: Any,
+    pairs: Any,
+    counts: Any,
+    counting: Any,
+    taps_grad: Any,
+    rows_grad: Any,
+) -> None:
+    """Leaves the bias's gradient in row 0 of `grad`. `turned` is the weight as [taps, outputs, inputs]."""
+    inputs, outputs = counting[: departures.shape[1]], counting[: out.shape[1]]
+    for row in range(len(out)):
+        for channel in range(out.shape[1]):
+            grad[row, channel] = grad[row, channel] if out[row, channel] > 0 else np.float32(0)
+    for row in range(1, len(out)):
+        for channel in range(out.shape[1]):
+            grad[0, channel] += grad[row, channel]
+    for tap in range(len(counts)):
+        sources, targets = pairs[tap, 0, : counts[tap]], pairs[tap, 1, : counts[tap]]
+        _add_product(taps_grad[tap], inputs, departures, inputs, sources, (1, len(inputs)), grad, targets)
+        if len(rows_grad):
+            _add_product(rows_grad, sources, grad, targets, outputs, (len(outputs), 1), turned[tap], outputs)
+    for row in range(1, len(rows_grad)):
+        for channel in range(rows_grad.shape[1]):
+            rows_grad[0, channel] -= rows_grad[row, channel]

@@ -1,15 +1,18 @@
-"""Where the replay's numbers live. Contents are on the learner's device; indices are worked out on the host."""
+"""Where a learner's experience lives. Contents are on the learner's device; indices are worked out on the host."""
 
-from dataclasses import dataclass
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tlcrl.interface import View
-
 NUMPY_DEVICES = ("cpu",)
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.to(device, non_blocking=True)
 
 
 class Table:
@@ -38,50 +41,12 @@ class Table:
         return self.tensor[rows].to("cpu", copy=True) if self._array is None else torch.from_numpy(self._array[rows])
 
 
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    tensor = torch.from_numpy(array)
-    return tensor if device.type == "cpu" else tensor.to(device, non_blocking=True)
-
-
-@dataclass(frozen=True)
-class SparseFrames:
-    """A batch of stacked frames, as the non-zero cells of each frame in turn."""
-
-    shape: tuple[int, ...]  # [batch, frames, ...]
-    counts: np.ndarray  # [batch * frames]
-    cells: Tensor
-    values: Tensor
-
-    @property
-    def on_host(self) -> bool:
-        return self.values.device.type in NUMPY_DEVICES
-
-    def dense(self) -> Tensor:
-        frames = self.values.new_zeros(self.shape).view(len(self.counts), -1)
-        owners = to_device(np.repeat(np.arange(len(self.counts)), self.counts), frames.device)
-        frames[owners, self.cells.long()] = self.values
-        return frames.view(self.shape)
-
-
-Observation = Tensor | SparseFrames
-
-
-def dense(observation: Observation) -> Tensor:
-    return observation.dense() if isinstance(observation, SparseFrames) else observation
-
-
 class DenseStore:
-    """One frame per slot."""
+    """An array of `shape` in each slot."""
 
-    def __init__(self, slots: int, view: View, device: torch.device) -> None:
-        self._table = Table((slots, *view.shape), device)
-
-    def write(self, slots: slice, frames: np.ndarray) -> None:
-        self._table.write(slots, frames)
-
-    def read(self, slots: np.ndarray) -> Observation:
-        """`slots` is [batch, frames]."""
-        return self._table.read(slots)
+    def __init__(self, slots: int, shape: tuple[int, ...], device: torch.device) -> None:
+        self._table = Table((slots, *shape), device)
+        self.write, self.read = self._table.write, self._table.read
 
     def state(self, used: slice) -> dict[str, Any]:
         return {"frames": self._table.saved(used)}
@@ -91,11 +56,11 @@ class DenseStore:
 
 
 class SparseStore:
-    """One frame per slot, as its non-zero cells. Slots must be written in ring order."""
+    """An array of `shape` in each slot, kept as its non-zero cells. Slots must be written in ring order."""
 
-    def __init__(self, slots: int, view: View, device: torch.device) -> None:
-        self._shape, self._device = view.shape, device
-        self._cell_type = np.int16 if np.prod(view.shape) < 2**15 else np.int32
+    def __init__(self, slots: int, shape: tuple[int, ...], device: torch.device) -> None:
+        self._shape, self._size, self._device = shape, math.prod(shape), device
+        self._cell_type = np.int16 if self._size < 2**15 else np.int32
         self._starts = np.zeros(slots, np.int64)
         self._counts = np.zeros(slots, np.int64)
         self._end = 0
@@ -112,13 +77,16 @@ class SparseStore:
             self._values.write(place, frame[cells])
             self._starts[slot], self._counts[slot], self._end = place.start, len(cells), place.stop
 
-    def read(self, slots: np.ndarray) -> Observation:
-        """`slots` is [batch, frames]."""
+    def read(self, slots: np.ndarray) -> Tensor:
+        """[*slots.shape, *shape], dense."""
         flat = slots.reshape(-1)
-        counts = self._counts[flat]
+        counts = self._counts.take(flat)
         ends = counts.cumsum()
-        places = np.repeat(self._starts[flat] - ends + counts, counts) + np.arange(ends[-1])
-        return SparseFrames((*slots.shape, *self._shape), counts, self._cells.read(places), self._values.read(places))
+        places = (self._starts.take(flat) - ends + counts).repeat(counts) + np.arange(ends[-1])
+        origins = to_device(np.arange(0, len(flat) * self._size, self._size).repeat(counts), self._device)
+        frames = torch.zeros(*slots.shape, *self._shape, device=self._device)
+        frames.view(-1).scatter_(0, origins.add_(self._cells.read(places)), self._values.read(places))
+        return frames
 
     def state(self, used: slice) -> dict[str, Any]:
         cells, values = self._live()
@@ -144,3 +112,12 @@ class SparseStore:
         self._cells, self._values = Table((size,), self._device, self._cell_type), Table((size,), self._device)
         self._cells.write(slice(self._end), cells)
         self._values.write(slice(self._end), values)
+
+
+def new_store(slots: int, shape: tuple[int, ...], device: torch.device, *, sparse: bool) -> DenseStore | SparseStore:
+    return (SparseStore if sparse else DenseStore)(slots, shape, device)
+
+
+def stored_bytes(shape: tuple[int, ...], *, sparse: bool) -> int:
+    """Per slot. A jam fills one cell in 25, at 6 bytes each and twice that while the store is moved."""
+    return math.prod(shape) // 2 if sparse else 4 * math.prod(shape)

@@ -1,0 +1,3 @@
+name: sgd
+_target_: torch.optim.SGD
+momentum: 0.9

@@ -1,0 +1,1 @@
+"""Proximal policy optimisation, on the same networks as DQN."""
