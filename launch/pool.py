@@ -22,7 +22,7 @@ from tlcrl.launch.progress import Progress
 from tlcrl.launch.stopping import Stop
 from tlcrl.launch.worker import fail, source_of, work
 from tlcrl.machine import usable_cores
-from tlcrl.runs.policy import choose_device
+from tlcrl.runs.assembly import choose_device
 from tlcrl.store.folder import RunFolder
 
 

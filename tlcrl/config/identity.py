@@ -16,11 +16,14 @@ from tlcrl.config.settings import COMPONENTS, Config, Settings, flatten
 
 _NO_EFFECT = {
     "episodes", "steps", "out", "device", "threads", "checkpoint_every", "restart", "on_change", "study", "wandb",
-    "env.backend",
+    "env.backend", "compile_after",
 }  # fmt: skip
 # Top-level keys and groups that came after the first release, at the values that change nothing. A key that is added
 # to a part states that value as its field's default instead.
-_ADDED_LATER = {"workers": 1, "optimiser.name": "adam", "optimiser._target_": "builtin:optimiser.adam"}
+_ADDED_LATER = {
+    "workers": 1, "optimiser.name": "adam", "optimiser._target_": "builtin:optimiser.adam",
+    "optimiser.betas": [0.9, 0.999], "optimiser.eps": 1e-8, "optimiser.weight_decay": 0,
+}  # fmt: skip
 _LONGEST_WORD = 40
 _LONGEST_NAME = 200  # bytes before the seed and the id; file systems allow 255 in all
 

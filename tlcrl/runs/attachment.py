@@ -1,16 +1,15 @@
 """A policy in someone else's TraCI or libsumo loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tlcrl.errors import UserError
-from tlcrl.interface import Step
-from tlcrl.runs.policy import Policy, greedy
+from tlcrl.interface import Controller, Step
 from tlcrl.traffic.control import Control
 from tlcrl.traffic.environment import observe, views_of
 from tlcrl.traffic.junctions import option_files
+from tlcrl.traffic.layout import read_layout
 from tlcrl.traffic.readings import Reader
 from tlcrl.traffic.scenarios.base import Supervision
 from tlcrl.traffic.supervision import Supervised
@@ -19,8 +18,16 @@ from tlcrl.traffic.supervision import Supervised
 class Attachment:
     """Controls signals under the timing rules that the policy was trained with."""
 
-    def __init__(self, policy: Policy, api: Any, signals: Sequence[str] | None, seed: int) -> None:
-        env = policy.config["env"]
+    def __init__(
+        self,
+        api: Any,
+        env: Mapping[str, Any],
+        signals: Sequence[str] | None,
+        abstractions: Sequence[Any],
+        agent: Any,
+        controller: Callable[..., Controller],
+    ) -> None:
+        """`controller` is called with the views, actions, layout and roads that are found here."""
         keys: dict[str, Any] = {key: env[key] for key in Supervision.__dataclass_fields__ if key in env}
         keys["signals"] = signals or keys["signals"]
         routes = option_files(api, "route-files")
@@ -28,18 +35,15 @@ class Attachment:
         supervised = Supervised(lambda function, *arguments: function(api, *arguments), Supervision(**keys), demand)
         roads = supervised.roads
         supervised.tell()
-        self._abstractions = policy.abstractions()
-        self._control = Control(roads, supervised.timings, self._abstractions)
+        self._abstractions = abstractions
+        readers = [*abstractions, *([agent] if getattr(agent, "needs", ()) else [])]
+        self._control = Control(roads, supervised.timings, readers)
         self._reader = Reader(api, *self._control.coverage)
         self._control.begin(self._reader.shown())
         self._show()
         snapshot, legal = self._control.look(self._reader.read())
         views, actions = views_of(self._abstractions, snapshot), [signal.program.greens for signal in roads.signals]
-        try:
-            policy.check_fit(views, actions, env)
-        except UserError as error:
-            raise UserError(f"The policy does not fit this network: {error}") from None
-        self._controller = greedy(policy.q_function(views, roads.most_greens), views, np.random.default_rng(seed))
+        self._controller = controller(views, actions, read_layout(api, roads), roads)
         self._decide(snapshot, legal)
 
     def step(self) -> None:

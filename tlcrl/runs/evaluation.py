@@ -122,7 +122,7 @@ def _load(folder: RunFolder, settings: Settings, step: int | None) -> _Player:
         return _Player(env, lambda seed: baseline_controller(settings.agent, env, rng(seed)), None)
     import torch
 
-    from tlcrl.runs.policy import Policy, greedy
+    from tlcrl.runs.policy import Policy
 
     torch.set_num_threads(1)
     policy = Policy.load(folder.path, step)
@@ -130,9 +130,8 @@ def _load(folder: RunFolder, settings: Settings, step: int | None) -> _Player:
         raise DamagedError(f"{folder.policy_file(step)} is another run's policy")
     env = make_environment(settings, policy.source)
     try:
-        policy.check_fit(env.views, env.actions, settings.config["env"])
+        controllers = policy.controllers(env, settings.config["env"])
     except UserError as error:
         env.close()
         raise UserError(f"{folder.path.name} cannot be played here: {error}") from None
-    q = policy.q_function(env.views, max(map(len, env.actions)))
-    return _Player(env, lambda seed: greedy(q, env.views, rng(seed)), policy.content["origin"]["step"])
+    return _Player(env, lambda seed: controllers(rng(seed)), policy.content["origin"]["step"])

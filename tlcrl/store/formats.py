@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from tlcrl.config.first_names import FIRST_NAMES
 from tlcrl.errors import UserError
+from tlcrl.store import learner_formats
 
 FORMAT = 2
 Kind = Literal["record", "config", "archive"]  # an archive is a checkpoint or a policy
@@ -28,6 +29,10 @@ def _from_format_1(kind: Kind, content: Content) -> Content:
     content = _with_stable_names(content)
     if kind == "record":
         content |= {"learns": "heads" in content["settings"], "deterministic": False, "studies": []}
+    elif kind == "config":
+        content = learner_formats.config_from_format_1(content)
+    else:
+        content = learner_formats.archive_from_format_1(content)
     return content
 
 

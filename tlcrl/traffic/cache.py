@@ -1,20 +1,16 @@
 """Generated networks and demand, shared between runs and safe under parallel jobs."""
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
+
+from tlcrl.machine import cache_root
 
 _SUMO = version("eclipse-sumo")
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("TLCRL_CACHE") or user_cache_path("tlcrl")).resolve()
 
 
 def cached(kind: str, recipe: object, make: Callable[[Path], object]) -> Path:

@@ -17,6 +17,7 @@ from tlcrl.errors import UserError
 from tlcrl.interface import Step, View
 from tlcrl.traffic.abstractions import Abstraction
 from tlcrl.traffic.control import Control, Onlooker
+from tlcrl.traffic.layout import read_layout
 from tlcrl.traffic.readings import Readings
 from tlcrl.traffic.rewards import Reward
 from tlcrl.traffic.scenarios.base import Scenario
@@ -161,6 +162,7 @@ class TrafficEnvironment:
         routes = scenario.fixed_routes()
         supervised = Supervised(self._simulator.call, scenario, routes and (*routes, *layout.additional))
         self.roads, self.timings, self.tick = supervised.roads, supervised.timings, supervised.tick
+        self.layout = self._simulator.call(read_layout, self.roads)
         self.actions: Sequence[Sequence[str]] = [signal.program.greens for signal in self.roads.signals]
         self._programs = baseline.programs(self.roads, self.timings) if hasattr(baseline, "programs") else None
         replaced = {program.get("id") for program in self._programs or ()}

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from tlcrl.config.schema import Count, checked
-from tlcrl.interface import MOVEMENT_FEATURES
+from tlcrl.interface import MOVEMENT_COLUMNS, MOVEMENT_FEATURES
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.snapshot import Snapshot
 
@@ -35,6 +35,7 @@ class Movements:
     """
 
     frames: Count
+    features: ClassVar = MOVEMENT_COLUMNS
     by_movement: ClassVar = True
     needs: ClassVar = ("Speed", "WaitingTime", "movement", "distance", "lane", "pending", "flow")
 
