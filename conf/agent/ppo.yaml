@@ -8,7 +8,7 @@ agent:
   _target_: tlcrl.agents.ppo.learner.Ppo
   lr: 1e-3
   lr_final: 2e-5
-  lr_steps: 72000
+  lr_steps: 36000
   batch_size: 128
   max_grad_norm: 0.5
   rollout_steps: 360 # environment steps between two rounds of updates
@@ -19,4 +19,4 @@ agent:
   entropy_weight: 0.01
 budget:
   episodes: null
-  steps: 72000 # 100 simulated hours at one decision in 5 s
+  steps: 36000 # 50 simulated hours at one decision in 5 s
