@@ -1,13 +1,16 @@
-"""Stable-Baselines3's DQN on an environment that costs nothing."""
+"""Stable-Baselines3's DQN on an environment that costs nothing, and its PPO on ours."""
 
 import itertools
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 import torch
-from stable_baselines3 import DQN
+from stable_baselines3 import DQN, PPO
+
+from tlcrl.adapters import TrafficGym
 
 _SECONDS = 6.0
 
@@ -27,7 +30,7 @@ class Free(gymnasium.Env):
         return next(self._frames), float(action), False, False, {}
 
 
-def stable_baselines(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float) -> float:
+def dqn(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float) -> float:
     """Seconds per step with a full replay, for observations of `shape`: Mnih's network, or 512 units on a vector."""
     torch.set_num_threads(1)
     # For images the default extractor is Mnih's, with its 512 units.
@@ -50,3 +53,17 @@ def stable_baselines(shape: tuple[int, ...], replay: int, target_every: int, eps
     while time.perf_counter() - began < _SECONDS:
         model.learn(100, reset_num_timesteps=False)
     return (time.perf_counter() - began) / (model.num_timesteps - first)
+
+
+def ppo(overrides: Sequence[str], rollout: int, rollouts: int) -> float:
+    """Seconds per step, after a first rollout. It has separate networks of 64 and 64 units for policy and value."""
+    torch.set_num_threads(1)
+    with TrafficGym(*overrides) as env:
+        network = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
+        model = PPO(
+            "MlpPolicy", env, n_steps=rollout, batch_size=64, n_epochs=10, policy_kwargs=network, device="cpu", seed=0
+        )
+        model.learn(rollout)
+        began = time.perf_counter()
+        model.learn(rollouts * rollout, reset_num_timesteps=False)
+        return (time.perf_counter() - began) / (rollouts * rollout)

@@ -1,119 +1,127 @@
-"""`tlcrl train` against Stable-Baselines3, per environment step: python -m benchmarks.training [CASE ...]
+"""Our training against Stable-Baselines3's, per environment step: python -m benchmarks.training [CASE ...]
 
-Ours is timed from within a real run, over one whole period between target copies after the replay has filled.
+Ours is a real job in a process of its own. A DQN is timed over one whole period between target copies, after its replay
+has filled, and PPO over whole rollouts. Each peer is timed right after the run that it is compared with.
 """
 
-import functools
-import json
-import os
+import itertools
+import multiprocessing
+import resource
 import sys
 import tempfile
 import time
 import timeit
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from benchmarks.commands import tlcrl
-from tlcrl.agents.dqn.exploration import Choice, EpsilonGreedy
 from tlcrl.composition import compose
+from tlcrl.runs import job
 from tlcrl.store.folder import find_runs
 
 REPLAY, TARGET_EVERY, EPSILON = 30_000, 5_000, 0.1
-SAME_WORK = (
-    "agent.batch_size=32",
-    "agent.train_every=1",
-    f"agent.replay_size={REPLAY}",
-    f"agent.learning_starts={REPLAY}",
-    f"agent.target_every={TARGET_EVERY}",
-    "agent.max_grad_norm=10",
-    "agent.fold_forced=false",
-    f"exploration.start={EPSILON}",
-    f"exploration.end={EPSILON}",
-    "eval.every=0",
-)
+ROLLOUT, ROLLOUTS = 2048, 4
+_WARM_UP = 100  # updates before the clock starts, in which any compiling is done
+_VECTOR = ("env=grid_heavy", "abstraction=queue_phase")
 _TEN_HEADS = ("agent=bdqn", "heads=10", "prior=true")
-CASES = {  # our overrides, and the shape of an observation
-    "vector": (("env=grid_heavy", "abstraction=queue_phase"), (32,)),
-    "50": (("env=grid_heavy",), (4, 50, 50)),
-    "reuse": (("env=grid_heavy",), (4, 50, 50)),
-    "84": (("env=woodhull_heavy",), (4, 84, 84)),
-    "50-ten-heads": (("env=grid_heavy", *_TEN_HEADS), (4, 50, 50)),
-    "84-ten-heads": (("env=woodhull_heavy", *_TEN_HEADS), (4, 84, 84)),
+# Without yellow every step has a choice, so our PPO has no steps to merge and makes as many updates as the peer.
+_PPO_TRAFFIC = (*_VECTOR, "env.yellow=0")
+_PPO = (
+    "agent=ppo",
+    "network.hidden=[64,64]",
+    f"agent.rollout_steps={ROLLOUT}",
+    "agent.batch_size=64",
+    "agent.epochs=10",
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    overrides: tuple[str, ...]
+    shape: tuple[int, ...] = ()  # of the peer's observations; none for PPO, which plays our environment
+    shrink: int = 1  # divides our replay and our period alike, which leaves the work in a step as it is
+
+
+# The eager cases show a run before its `compile_after`.
+CASES = {
+    "vector": Case((*_VECTOR, "compile_after=0"), (32,)),
+    "vector-eager": Case((*_VECTOR, "compile_after=null"), (32,)),
+    "50": Case(("env=grid_heavy",), (4, 50, 50)),
+    "reuse": Case(("env=grid_heavy",), (4, 50, 50)),
+    "84": Case(("env=woodhull_heavy",), (4, 84, 84)),
+    "50-ten-heads": Case(("env=grid_heavy", *_TEN_HEADS), (4, 50, 50)),
+    "84-ten-heads": Case(("env=woodhull_heavy", *_TEN_HEADS), (4, 84, 84), shrink=10),
+    "ppo": Case((*_PPO_TRAFFIC, *_PPO, "compile_after=0")),
+    "ppo-eager": Case((*_PPO_TRAFFIC, *_PPO, "compile_after=null")),
 }
-_TIMES = "TLCRL_BENCH_TIMES"
 
 
-class Stopwatch(EpsilonGreedy):
-    """Notes the time at the first choice after each target copy."""
-
-    def choose(self, choice: Choice) -> np.ndarray:
-        if choice.step // TARGET_EVERY not in _periods_seen:
-            _periods_seen.add(choice.step // TARGET_EVERY)
-            with Path(os.environ[_TIMES]).open("a") as file:
-                print(json.dumps([choice.step, time.perf_counter()]), file=file)
-        return super().choose(choice)
-
-
-_periods_seen: set[int] = set()
-
-
-def ours(*overrides: str) -> float:
-    """Seconds per step."""
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ[_TIMES] = f"{scratch}/times"
-        timing = ("exploration._target_=benchmarks.training.Stopwatch", f"steps={REPLAY + TARGET_EVERY + 20}")
-        tlcrl("train", *SAME_WORK, *timing, *overrides, "wandb.mode=offline", f"out={scratch}")
-        *_, (first, began), (last, ended) = map(json.loads, Path(os.environ[_TIMES]).read_text().splitlines())
-    return (ended - began) / (last - first)
-
-
-def arithmetic_limit(*overrides: str) -> float:
-    """Seconds for the multiplications that a step cannot avoid, at the rate of one large matrix product.
-
-    They are the forward passes of a batch and its next states, of one state to act on and of the targets that one
-    step uses up, and a backward pass at twice a forward one. Two convolutions on sparse frames are left out.
-    """
-    from tlcrl.agents.networks.convolution import Conv
-    from tlcrl.agents.networks.layers import Dense
-    from tlcrl.runs.assembly import make_agent, make_environment
-
-    settings = compose(*overrides, *SAME_WORK)
-    env = make_environment(settings)
-    agent: Any = make_agent(settings, env)
-    env.close()
-    layers = [layer for layer in agent.q.network.modules() if isinstance(layer, Dense | Conv)]
-    products = sum(
-        layer.weight.numel() * (layer.sides[0] * layer.sides[1] if isinstance(layer, Conv) else 1)
-        for layer in layers[2 if len(env.views[0].shape) > 1 else 0 :]
+def same_work(replay: int, target_every: int) -> tuple[str, ...]:
+    return (
+        *("agent.batch_size=32", "agent.train_every=1", "agent.max_grad_norm=10", "agent.fold_forced=false"),
+        *(f"agent.replay_size={replay}", f"agent.learning_starts={replay - _WARM_UP}"),
+        *(f"agent.target_every={target_every}", f"exploration.start={EPSILON}", f"exploration.end={EPSILON}"),
     )
-    return 2 * products * (4 * 32 + 1 + REPLAY / TARGET_EVERY) / _peak_flops()
 
 
-@functools.cache
-def _peak_flops() -> float:
+def timed_job(overrides: tuple[str, ...], first: int, last: int) -> tuple[float, float]:
+    """Seconds per step between two steps, and the process's peak in MB."""
+    steps, times = itertools.count(1), []
+
+    def look() -> bool:  # the job asks once after each step
+        if next(steps) in (first, last):
+            times.append(time.perf_counter())
+        return False
+
+    job.run(compose(*overrides, f"steps={last}", "eval.every=0", "wandb.mode=disabled"), look)
+    return (times[1] - times[0]) / (last - first), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+
+
+def apart(function: Any, *arguments: Any) -> Any:
+    """In a fresh process, so that neither side inherits the other's memory or settings."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def ours(name: str, out: Path) -> tuple[float, float]:
+    case = CASES[name]
+    overrides = (*case.overrides, f"out={out}")
+    if not case.shape:
+        return apart(timed_job, overrides, ROLLOUT, (1 + ROLLOUTS) * ROLLOUT)
+    if name == "reuse":
+        apart(timed_job, overrides, 1, 10)
+        overrides = (*overrides, f"source={find_runs(out)[0].path}")
+    replay, period = REPLAY // case.shrink, TARGET_EVERY // case.shrink
+    return apart(timed_job, (*overrides, *same_work(replay, period)), replay, replay + period)
+
+
+def theirs(shape: tuple[int, ...]) -> float:
+    from benchmarks import peers
+
+    return peers.dqn(shape, REPLAY, TARGET_EVERY, EPSILON) if shape else peers.ppo(_PPO_TRAFFIC, ROLLOUT, ROLLOUTS)
+
+
+def peak_flops() -> float:
     import torch
 
+    torch.set_num_threads(1)
     matrix = torch.randn(1024, 1024)
     return 2 * 1024**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=20))
 
 
 def main(names: list[str]) -> None:
-    from benchmarks.peers import stable_baselines  # the timed runs import this module too
-
-    peer = functools.cache(stable_baselines)
-    print(f"{'':<14}{'ours, ms':>10}{'SB3, ms':>10}{'SB3/ours':>10}{'limit, ms':>11}")
-    for name in names:
-        overrides, shape = CASES[name]
-        with tempfile.TemporaryDirectory() as scratch:
-            if name == "reuse":
-                tlcrl("train", *overrides, "steps=10", "eval.every=0", "wandb.mode=disabled", f"out={scratch}")
-            seconds = ours(*overrides, *(f"source={run.path}" for run in find_runs(Path(scratch))))
-        theirs, limit = peer(shape, REPLAY, TARGET_EVERY, EPSILON), arithmetic_limit(*overrides)
-        row = f"{seconds * 1e3:>10.3f}{theirs * 1e3:>10.3f}{theirs / seconds:>10.2f}{limit * 1e3:>11.3f}"
-        print(f"{name:<14}{row}", flush=True)
-    print(f"A large matrix product runs at {_peak_flops() / 1e9:.0f} GFLOP/s.")
+    if not set(names) <= set(CASES):
+        sys.exit(f"The cases are {', '.join(CASES)}")
+    print(f"{'':<14}{'ours, ms':>10}{'SB3, ms':>10}{'SB3/ours':>10}{'our MB':>8}")
+    for shape, alike in itertools.groupby(names, key=lambda name: CASES[name].shape):
+        peer = None
+        for name in alike:
+            with tempfile.TemporaryDirectory() as scratch:
+                seconds, peak = ours(name, Path(scratch))
+            peer = peer or apart(theirs, shape)
+            print(f"{name:<14}{seconds * 1e3:>10.3f}{peer * 1e3:>10.3f}{peer / seconds:>10.2f}{peak:>8.0f}", flush=True)
+    print(f"A large matrix product runs at {peak_flops() / 1e9:.0f} GFLOP/s.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""The examples of docs/extending.md, saved outside the package and run as that page says."""
+"""The examples of docs/extending.md and docs/learner.md, saved outside the package and run as those pages say."""
 
+import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,17 +11,25 @@ from pathlib import Path
 import pytest
 import torch
 
+from tests.launch.commands import assert_same_results, start, wait_until
+from tests.runs.jobs import train
+from tlcrl.cli import main
+from tlcrl.composition import compose
+from tlcrl.runs.policy import Policy
 from tlcrl.store.folder import find_runs
+from tlcrl.traffic.simulator import import_libsumo
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
-BLOCKS = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)
-LEARNER, CONTROLLER = (shlex.split(command)[1:] for command in BLOCKS[0].splitlines())
+DOCS = Path(__file__).parents[2] / "docs"
+BLOCKS, OWN_LEARNER = (
+    re.findall(r"```\w+\n(.*?)```", (DOCS / page).read_text(), re.DOTALL) for page in ("extending.md", "learner.md")
+)
+LEARNER, CONTROLLER, JOINT = (shlex.split(command)[1:] for command in BLOCKS[0].splitlines())
 SHORT = ("env.car_tm=40", "env.max_steps=90", "episodes=2", "eval.episodes=1", "wandb.mode=disabled")
 
 
 @pytest.fixture
 def mine(tmp_path):
-    for block in BLOCKS:
+    for block in (*BLOCKS, *OWN_LEARNER):
         if name := re.search(r"^# (mine/\S+)$", block, re.MULTILINE):
             (tmp_path / name[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name[1]).write_text(block)
@@ -55,6 +65,58 @@ def test_a_controller_of_the_users_own_runs_beside_a_baseline(tlcrl, out, mine):
     assert own["vehicles"] == constant["vehicles"]
     assert own["delay"] != constant["delay"]
     assert tlcrl("figures", "metric=reward_co2").code == 0
+
+
+def test_both_families_train_weights_for_each_signal_with_an_optimiser_of_the_users(mine, tmp_path):
+    keys = [word for word in JOINT if "=" in word and not word.startswith("agent=")]
+    for agent in (("agent=bdqn", "prior=true", "agent.learning_starts=10"), ("agent=ppo", "agent.rollout_steps=20")):
+        run = train(tmp_path, *keys, *agent, "steps=45", "eval.every=0", "policy_every=100", config_dir=mine)
+        first, last = (next(iter(Policy.load(run.path, step).content["weights"].values())) for step in (0, None))
+        assert (first != last).flatten(1).any(1).tolist() == [True] * 5
+
+
+def test_the_manuals_learner_is_swept_killed_resumed_evaluated_replayed_attached_and_plotted(
+    tlcrl, out, mine, tmp_path
+):
+    assert len(OWN_LEARNER[0].splitlines()) < 100
+    sweep, evaluate, figures = (
+        [mine if word == "mine" else word for word in shlex.split(line)[1:]] for line in OWN_LEARNER[2].splitlines()
+    )
+    sweep += ["episodes=6", "env.max_steps=70", "eval.every=6", "eval.episodes=1", "checkpoint_every=0.05"]
+    killed = start(*sweep[1:], f"out={out}")
+    wait_until(
+        lambda: any(
+            len(run.metrics_file.read_bytes().splitlines()) > 2 for run in find_runs(out) if run.metrics_file.exists()
+        )
+    )
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.communicate()
+    wait_until(lambda: "running" not in tlcrl("status").text)
+    assert any(run.status()["state"] != "done" and run.checkpoint_files[1].exists() for run in find_runs(out))
+    for where in (out, tmp_path / "whole"):
+        done = tlcrl(*sweep, f"out={where}")
+        assert done.code == 0, done.text
+    assert_same_results(out, tmp_path / "whole")
+
+    run, _ = find_runs(out)
+    assert tlcrl(*evaluate, f"seeds={run.rows()[-1]['traffic_seeds'][0]}").code == 0
+    assert run.tests()[-1]["delay"] == run.rows()[-1]["delay"]
+    assert tlcrl(*figures, "metric=loss", f"into={tmp_path}/figures").code == 0
+    assert list(tmp_path.glob("figures/**/*loss*.png"))
+    film = tmp_path / "film.gif"
+    assert main(["replay", "--config-dir", str(mine), f"run={run.path}", "start=5", "seconds=4", f"to={film}"]) == 0
+    assert film.read_bytes().startswith(b"GIF")
+
+    scenario, api = compose("env=eastchester_heavy").env, import_libsumo()
+    api.start(["sumo", "-n", str(scenario.layout().net), "-r", ",".join(map(str, scenario.routes(2, True, tmp_path)))])
+    try:
+        signals = Policy.load(run.path).attach(api)
+        for _ in range(30):
+            api.simulationStep()
+            signals.step()
+        assert [api.trafficlight.getProgram(name) for name in api.trafficlight.getIDList()] == ["online"] * 5
+    finally:
+        api.close()
 
 
 def test_the_library_trains_without_the_command_line(tmp_path):

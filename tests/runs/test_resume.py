@@ -22,6 +22,11 @@ AGENTS = {
     ),
     "noisy, prioritized": (*LEARNER, "exploration=noisy", "agent.priority_exponent=0.6", "agent.replay_size=50"),
     "movement": ("agent=movement_dqn", "reward=delay", "agent.learning_starts=10", "agent.batch_size=8", *SAFE),
+    "ppo": ("agent=ppo", "agent.rollout_steps=25", "agent.batch_size=8", *SAFE),
+    "ppo, matrix, RMSprop": (
+        "agent=ppo", "abstraction=matrix", "env.box=36", "network.hidden=[8]", "agent.rollout_steps=60",
+        "optimiser=rmsprop",
+    ),
     "random": ("agent=random",),
     "sotl": ("agent=sotl", *SAFE),
 }  # fmt: skip

@@ -13,6 +13,10 @@ from tlcrl.runs import preflight
 from tlcrl.runs.identity import identify
 
 SMALL = (*QUICK, *LEARNER, "episodes=4")
+LEARNERS = [
+    *((f"exploration={name}",) for name in ("epsilon_greedy", "greedy", "ucb", "boltzmann", "noisy")),
+    ("agent=ppo", "agent.rollout_steps=15"),
+]
 MEASURES = {
     "return", "length", "delay", "delay_p95", "waiting_time", "throughput", "queue", "switches", "teleports",
     "collisions", "emergency_stops", "reward_switch", "reward_emergency", "reward_delay", "reward_wait",
@@ -53,9 +57,9 @@ def test_the_seed_decides_the_metrics_and_evaluation_does_not(tmp_path, agent):
 
 
 @pytest.mark.parametrize("abstraction", ["matrix", "queue", "queue_phase", "movement"])
-@pytest.mark.parametrize("exploration", ["epsilon_greedy", "greedy", "ucb", "boltzmann", "noisy"])
-def test_every_learner_works_with_every_abstraction(tmp_path, abstraction, exploration):
-    keys = (*SMALL, f"abstraction={abstraction}", f"exploration={exploration}", "heads=2", "prior=true", "env.box=36")
+@pytest.mark.parametrize("learner", LEARNERS, ids=" ".join)
+def test_every_learner_works_with_every_abstraction(tmp_path, abstraction, learner):
+    keys = (*SMALL, f"abstraction={abstraction}", *learner, "heads=2", "prior=true", "env.box=36")
     run = train(tmp_path, *keys, "episodes=1", "eval.every=0", "policy_every=1000")
     untrained = torch.load(run.policy_file(0), weights_only=True)["weights"]
     assert not any(torch.equal(weight, untrained[name]) for name, weight in weights(run).items() if "prior" not in name)
@@ -70,6 +74,7 @@ def test_every_learner_works_with_every_abstraction(tmp_path, abstraction, explo
             "out=elsewhere",
             "device=cpu",
             "threads=2",
+            "compile_after=0",
             "wandb.mode=offline",
             "env.backend=traci",
         ),
@@ -89,6 +94,8 @@ def test_what_can_change_the_curve_does():
         "env.yellow=0",
         "env.yellow=null",
         "loss=squared",
+        "optimiser=sgd",
+        "optimiser.eps=1e-5",
     ]
     assert len({identify(compose(*filter(None, [key]))).id for key in ["", *keys]}) == len(keys) + 1
     assert identify(compose("seed=1")).group == identify(compose()).group
@@ -143,6 +150,8 @@ def test_a_change_of_code_stops_the_run_until_the_user_chooses(tmp_path, monkeyp
         ),
         (["env.box=20"], "env.box=20: the convolutions need at least 36"),
         (["network.hidden=[0]"], "network.hidden.0=0"),
+        (["optimiser.eps=0"], "optimiser.eps=0: should be greater than 0"),
+        (["optimiser=sgd", "optimiser.momentum=-1"], "optimiser: Invalid momentum"),
         (["exploration=ucb"], "needs an ensemble"),
         (["abstraction=queue", "network=conv"], "network=mlp"),
         (["env.decision_interval=1.5"], "multiple of the step"),

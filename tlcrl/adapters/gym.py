@@ -1,5 +1,6 @@
 """One agent for all controlled signals."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,20 @@ class TrafficGym(gymnasium.Env[np.ndarray, Any], EzPickle):
     """Made from the overrides of train.py, as in `TrafficGym("env=grid", "abstraction=queue_phase")`.
 
     With one signal, observations are [frames, ...] and actions Discrete. With n signals they are [n, frames, ...] and
-    MultiDiscrete, and the reward is the sum. `evaluation` chooses the held-out traffic.
+    MultiDiscrete, and the reward is the sum. `evaluation` chooses the held-out traffic. `pad` gives maps of different
+    sizes the same spaces, as in `pad={"signals": 8, "movements": 12, "greens": 4}`.
     """
 
-    def __init__(self, *overrides: str, evaluation: bool = False, config_dir: Path | str | None = None) -> None:
-        EzPickle.__init__(self, *overrides, evaluation=evaluation, config_dir=config_dir)
-        self._episodes = Episodes(overrides, evaluation, config_dir)
+    def __init__(
+        self,
+        *overrides: str,
+        evaluation: bool = False,
+        config_dir: Path | str | None = None,
+        pad: Mapping[str, int] | None = None,
+    ) -> None:
+        EzPickle.__init__(self, *overrides, evaluation=evaluation, config_dir=config_dir, pad=pad)
+        self._episodes = Episodes(overrides, evaluation, config_dir, pad)
+        self.layout = self._episodes.layout
         counts, shape = self._episodes.action_counts, self._episodes.shape
         self._is_single = len(counts) == 1
         self.action_space = spaces.Discrete(counts[0]) if self._is_single else spaces.MultiDiscrete(counts)
@@ -50,7 +59,7 @@ class TrafficGym(gymnasium.Env[np.ndarray, Any], EzPickle):
 
     def _present(self, outcome: Outcome) -> tuple[np.ndarray, dict[str, Any]]:
         if self._is_single:
-            observation, mask, executed = outcome.observations[0], outcome.masks[0], int(outcome.step.executed[0])
+            observation, mask, executed = outcome.observations[0], outcome.masks[0], int(outcome.executed[0])
             return observation, outcome.info | {"action_mask": mask, "executed": executed}
-        extras = {"action_mask": tuple(outcome.masks), "executed": outcome.step.executed.copy()}
+        extras = {"action_mask": tuple(outcome.masks), "executed": outcome.executed}
         return outcome.observations, outcome.info | extras

@@ -1,5 +1,6 @@
 """An agent for each controlled signal."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +19,24 @@ Infos = dict[str, dict[str, Any]]
 class TrafficParallel(ParallelEnv[str, np.ndarray, int], EzPickle):
     """Takes the arguments of TrafficGym. Agents are named by their signal ids, and all end together."""
 
-    def __init__(self, *overrides: str, evaluation: bool = False, config_dir: Path | str | None = None) -> None:
-        EzPickle.__init__(self, *overrides, evaluation=evaluation, config_dir=config_dir)
-        self._episodes = Episodes(overrides, evaluation, config_dir)
+    def __init__(
+        self,
+        *overrides: str,
+        evaluation: bool = False,
+        config_dir: Path | str | None = None,
+        pad: Mapping[str, int] | None = None,
+    ) -> None:
+        EzPickle.__init__(self, *overrides, evaluation=evaluation, config_dir=config_dir, pad=pad)
+        if pad and "signals" in pad:
+            raise UserError("pad: signals are TrafficParallel's agents, whose number is free. Leave them out.")
+        self._episodes = Episodes(overrides, evaluation, config_dir, pad)
+        self.layout = self._episodes.layout
         if not hasattr(self._episodes.environment, "roads"):
             raise UserError("This env has no traffic signals to be the agents. Use TrafficGym.")
         self._random = np.random.default_rng()
         self.metadata = {"name": "tlcrl_traffic_v0", "render_modes": []}
         self.render_mode = None
-        self.possible_agents = [signal.id for signal in self._episodes.environment.roads.signals]
+        self.possible_agents = list(self.layout.signals)
         self.agents: list[str] = []
         self.observation_spaces = {agent: box(self._episodes.shape) for agent in self.possible_agents}
         self.action_spaces = self._by_agent(map(spaces.Discrete, self._episodes.action_counts))
@@ -68,5 +78,5 @@ class TrafficParallel(ParallelEnv[str, np.ndarray, int], EzPickle):
     def _infos(self, outcome: Outcome) -> Infos:
         return self._by_agent(
             outcome.info | {"action_mask": mask, "executed": int(executed)}
-            for mask, executed in zip(outcome.masks, outcome.step.executed, strict=True)
+            for mask, executed in zip(outcome.masks, outcome.executed, strict=True)
         )

@@ -39,6 +39,8 @@ PLACES = {
     "builtin:loss.huber": "tlcrl.agents.dqn.losses.Huber",
     "builtin:loss.squared": "tlcrl.agents.dqn.losses.Squared",
     "builtin:optimiser.adam": "tlcrl.agents.optimisers.Adam",
+    "builtin:optimiser.rmsprop": "torch.optim.RMSprop",
+    "builtin:optimiser.sgd": "torch.optim.SGD",
     "builtin:tracker.wandb": "tlcrl.tracking.mirror.mirrored",
 }
 _NAMES = {place: name for name, place in PLACES.items()}

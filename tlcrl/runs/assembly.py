@@ -56,8 +56,8 @@ def build_learner(config: Config, env: Task, device: torch.device, source: Sourc
     offered |= {group: build(group, config[group]) for group in LEARNER_GROUPS if group in config}
     offered |= {"env": env, "device": device, "source": source and source.as_source(env, device)}
     offered["stream"] = lambda name: streams.setdefault(name, stream(config["seed"], name))
-    agent = build("agent", copy.deepcopy(config["agent"]))
     seed_libraries(stream(config["seed"], "weights"))
+    agent = build("agent", copy.deepcopy(config["agent"]))
     return Trainee(_checked(agent.build(**_named_by(agent.build, offered))), streams)
 
 
