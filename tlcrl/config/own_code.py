@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tlcrl.errors import UserError
 
+_VERSIONED = ("builtin:", "tlcrl.", "torch.")  # a run records their versions instead
 _own_folders: set[Path] = set()
 
 
@@ -26,7 +27,7 @@ def open_own_folder(config_dir: Path | str) -> Path:
 
 def own_modules(targets: Iterable[str]) -> dict[str, Path]:
     """By name, the files of the modules that define `targets`, and of all they import that is not installed."""
-    pending = [target.rpartition(".")[0] for target in targets if not target.startswith(("builtin:", "tlcrl."))]
+    pending = [target.rpartition(".")[0] for target in targets if not target.startswith(_VERSIONED)]
     homes = {name.partition(".")[0] for name in pending}
     found: dict[str, Path] = {}
     while pending:
