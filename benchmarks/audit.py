@@ -179,9 +179,10 @@ def faults_of(signal: Signal, history: History, limits: Limits) -> Iterator[Faul
             for state in {state for _, state in history if state[ending] in GO and state[starting] in GO}:
                 yield "conflict", f"links {ending} and {starting} in {state}"
 
-    for phase in signal.phases:
-        least = float(phase.get("minDur", 0))
-        least = min(least, float(phase["duration"])) if signal.kind == "static" else least
+    minima = [(phase, float(phase.get("minDur", 0))) for phase in signal.phases]
+    if signal.kind == "static" and any(least > float(phase["duration"]) for phase, least in minima):
+        return  # the program does not keep to them itself
+    for phase, least in minima:
         if float(phase["duration"]) > 7 and signal.kind != "NEMA" and not set(phase["state"]) & set("yYu"):
             for (start, state), (end, _) in pairwise(history[1:-1]):
                 if state == phase["state"] and limits.min_green <= end - start + SLACK < least:

@@ -1,13 +1,14 @@
 """One hour of the environment with `movement`, against bare libsumo and sumo-rl: python -m benchmarks.environment
 
-All three are given the greens that `greedy` chose. Each time is the least of several, with loading the map.
+All three are given the greens that `greedy` chose. Each time is the least of several, with loading the map. CPU time
+includes that of the simulator's own process.
 """
 
 import contextlib
 import importlib
 import os
 import tempfile
-import timeit
+import time
 import xml.etree.ElementTree as ET
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from benchmarks.maps import on_map, sumocfg
 from tlcrl.composition import compose
@@ -95,6 +97,21 @@ def sumo_rl(name: str, ids: list[str], requests: list[np.ndarray], begin: float)
     return episode
 
 
+def cpu_seconds() -> float:
+    others = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            others += sum(process.cpu_times()[:4])  # with its children that have ended
+    return time.process_time() + others
+
+
+def timed(episode: Episode) -> tuple[float, float]:
+    """Seconds on the clock, and of CPU."""
+    cpu, start = cpu_seconds(), time.perf_counter()
+    episode()
+    return time.perf_counter() - start, cpu_seconds() - cpu
+
+
 def compare(name: str) -> None:
     requests, changes = record(name)
     env: Any = make_environment(compose("agent=movement_dqn", *on_map(name)))
@@ -103,13 +120,14 @@ def compare(name: str) -> None:
         lambda: ours(env, requests),
         sumo_rl(name, [signal.id for signal in env.roads.signals], requests, min(changes)),
     ]
-    floor, own, peer = np.min([[timeit.timeit(run, number=1) for run in episodes] for _ in range(_REPEATS)], axis=0)
+    least = np.min([[timed(episode) for episode in episodes] for _ in range(_REPEATS)], axis=0)
     env.close()
-    print(
-        f"{name}: bare libsumo {floor:.3f} s, ours {own:.3f} s ({own / floor - 1:+.0%}), "
-        f"sumo-rl {peer:.3f} s ({peer / floor - 1:+.0%})",
-        flush=True,
-    )
+    for kind, (floor, own, peer) in zip(("clock", "CPU"), least.T, strict=True):
+        print(
+            f"{name}, {kind}: bare libsumo {floor:.3f} s, ours {own:.3f} s ({own / floor - 1:+.0%}), "
+            f"sumo-rl {peer:.3f} s ({peer / floor - 1:+.0%})",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

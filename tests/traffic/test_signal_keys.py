@@ -152,6 +152,12 @@ def test_min_dur_is_honoured(tmp_path):
         assert [min(seconds for stage, seconds in stages["C"] if stage == own) for own in (0, 1)] == [18, 7]
 
 
+def test_min_dur_is_a_leftover_in_a_fixed_time_program_that_breaks_it_itself(tmp_path):
+    city = cycle("city", NORTH_SOUTH, EAST_WEST).replace('duration="20"', 'duration="20" minDur="25" maxDur="40"', 1)
+    stages, _ = play(configure(crossroads(tmp_path), additional=city), "env.decision_interval=1")
+    assert min(seconds for stage, seconds in stages["C"] if stage == 0) == 7
+
+
 def test_the_program_is_named_and_can_be_chosen_also_for_the_plan(tmp_path, caplog):
     programs = cycle("2", *ARMS, seconds=11) + cycle("day", EAST_WEST, NORTH_SOUTH)
     sumocfg = configure(crossroads(tmp_path), additional=programs)

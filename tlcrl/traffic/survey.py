@@ -120,13 +120,18 @@ def _plan(api: Any, files: Files, name: str, chosen: str | None, demand: Callabl
 
 def _program(logic: Any, written: Sequence[Mapping[str, str]], size: int) -> Program:
     """TraCI gives a phase's duration as its minimum too, unless it has one of its own."""
-    phases = []
-    for index, phase in enumerate(logic.phases):
-        has_minimum = "minDur" in written[index] if index < len(written) else phase.minDur < phase.maxDur
-        least, most = phase.minDur * has_minimum, phase.maxDur
-        if logic.type == _STATIC:  # it runs for its duration, whatever its limits say
-            least, most = min(least, phase.duration), 0
-        phases.append(Phase(phase.state[:size].ljust(size, "r"), phase.duration, least, most, tuple(phase.next)))
+    minima = [
+        phase.minDur * ("minDur" in written[index] if index < len(written) else phase.minDur < phase.maxDur)
+        for index, phase in enumerate(logic.phases)
+    ]
+    is_fixed = logic.type == _STATIC
+    # SUMO ignores minDur in a fixed-time program. Where the program itself breaks one, they are leftovers.
+    if is_fixed and any(least > phase.duration for least, phase in zip(minima, logic.phases, strict=True)):
+        minima = [0.0] * len(minima)
+    phases = (
+        Phase(phase.state[:size].ljust(size, "r"), phase.duration, least, phase.maxDur * (not is_fixed), tuple(phase.next))
+        for least, phase in zip(minima, logic.phases, strict=True)
+    )
     return Program(logic.programID, tuple(phases))
 
 
