@@ -20,19 +20,19 @@ from tlcrl.traffic.snapshot import HALTING, Snapshot
 class _Presence:
     """Worked out only if some red has lasted long."""
 
-    def __init__(self, readings: Readings) -> None:
-        self._readings = readings
+    def __init__(self, snapshot: Snapshot, readings: Readings) -> None:
+        self._snapshot, self._readings = snapshot, readings
 
     @cached_property
     def present(self) -> set[int]:
-        return {*self._readings["movement"], *self._readings["pending"], *self._readings.get("called", ())}
+        return self._with_those_off_the_road(self._snapshot["movement"])
 
     @cached_property
     def halted(self) -> set[int]:
-        vehicles = zip(self._readings["movement"], self._readings["Speed"], strict=True)
-        return {movement for movement, speed in vehicles if speed < HALTING}.union(
-            self._readings["pending"], self._readings.get("called", ())
-        )
+        return self._with_those_off_the_road(self._snapshot["movement"][self._snapshot["Speed"] < HALTING])
+
+    def _with_those_off_the_road(self, movements: np.ndarray) -> set[int]:
+        return {*movements.tolist(), *self._readings["pending"], *self._readings.get("called", ())}
 
 
 class Control:
@@ -57,7 +57,7 @@ class Control:
 
     def begin(self, shown: Sequence[str]) -> None:
         """Take over from the states that the signals show."""
-        self._sensors = Sensors(self._roads, self._rules.decision_interval, "flow" in self._needs)
+        self._sensors = Sensors(self._roads, self._rules.decision_interval, self._needs)
         self._due: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
         self.now = self.switches = 0
         for lights, state in zip(self._lights, shown, strict=True):
@@ -78,7 +78,7 @@ class Control:
             np.array(self._switched),
             self._sensors.fields(readings),
         )
-        presence = _Presence(readings)
+        presence = _Presence(snapshot, readings)
         self._choices = [lights.choices(now, presence) for lights in self._lights]
         width = self._roads.most_greens
         legal = bytearray(len(self._choices) * width)

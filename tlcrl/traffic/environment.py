@@ -1,6 +1,7 @@
 """Episodes of a scenario in SUMO."""
 
 import contextlib
+import copy
 import errno
 import math
 import shutil
@@ -8,8 +9,9 @@ import tempfile
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -62,12 +64,7 @@ class TrafficEnvironment:
         self._by_movement = any(getattr(abstraction, "by_movement", False) for abstraction in abstractions[:1])
         layout = scenario.layout()
         self._layout = replace(layout, step_length=scenario.step_length or layout.step_length)
-        with _explaining_a_full_disk():
-            self._directory = tempfile.TemporaryDirectory(prefix="tlcrl-")
-        self._scratch = Path(self._directory.name)
-        self._simulator = Simulator(
-            scenario.backend, self._scratch / "errors.log", fresh_process=scenario.needs_fresh_process
-        )
+        self._open(fresh_process=scenario.needs_fresh_process)
         try:
             self._survey(baseline)
         except BaseException:
@@ -82,6 +79,14 @@ class TrafficEnvironment:
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(api, *arguments)`, run in SUMO's process. That is quicker than many calls through `api`."""
         return self._simulator.call(function, *arguments)
+
+    def twin(self) -> Self:
+        """Another environment on the same scenario, whose simulator has a process of its own."""
+        twin = copy.copy(self)
+        twin._abstractions, twin._reward = copy.deepcopy((self._abstractions, self._reward))  # they may keep state
+        twin._control = self._new_control()
+        twin._open(fresh_process=True)
+        return twin
 
     def reset(self, seed: int, *, evaluation: bool = False, output: Path | None = None) -> Step:
         self._simulator.stop()
@@ -154,6 +159,12 @@ class TrafficEnvironment:
         self._simulator.stop()
         self._directory.cleanup()
 
+    def _open(self, *, fresh_process: bool) -> None:
+        with _explaining_a_full_disk():
+            self._directory = tempfile.TemporaryDirectory(prefix="tlcrl-")
+        self._scratch = Path(self._directory.name)
+        self._simulator = Simulator(self._scenario.backend, self._scratch / "errors.log", fresh_process=fresh_process)
+
     def _survey(self, baseline: Any) -> None:
         """Loads the network without its routes, and simulates nothing."""
         scenario, layout = self._scenario, self._layout
@@ -168,7 +179,8 @@ class TrafficEnvironment:
         replaced = {program.get("id") for program in self._programs or ()}
         self._chosen_programs = {name: id_ for name, id_ in supervised.programs.items() if id_ and name not in replaced}
         readers = [*self._abstractions, self._reward, *([baseline] if getattr(baseline, "needs", ()) else [])]
-        self._control = (Control if self._programs is None else Onlooker)(self.roads, self.timings, readers)
+        self._new_control = partial(Control if self._programs is None else Onlooker, self.roads, self.timings, readers)
+        self._control = self._new_control()
         self.views = views_of(self._abstractions, self._take_over()[0])
         seconds = math.inf if layout.end is None else layout.end - layout.begin - scenario.warmup
         if seconds <= 0:

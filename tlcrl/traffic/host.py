@@ -5,6 +5,7 @@ children end when the process that started it does, however that ends.
 """
 
 import contextlib
+import gc
 import io
 import os
 import pickle
@@ -102,5 +103,6 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     with contextlib.suppress(UserError):  # each child tells its caller
         import_libsumo()
+    gc.freeze()  # or each child's collector would touch, and so copy, all of this memory
     _fork_on_request(socket.socket(fileno=sys.stdin.fileno()))
     os._exit(0)

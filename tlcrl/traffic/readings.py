@@ -1,11 +1,11 @@
 """Steps SUMO and reads what has been asked for, and nothing else. It runs in the same process as SUMO.
 
-Readings are plain lists, which are quick to send to another process.
+Readings hold no arrays, as plain bytes and lists are several times quicker to send to another process.
 """
 
 from collections.abc import Collection, Sequence
 from itertools import chain, compress, pairwise, repeat
-from operator import sub
+from struct import pack
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,21 @@ DERIVED = {  # the fields that are no variable of SUMO's, and what each rests on
     "movement": (),
     "distance": ("movement",),
     "charged": ("movement", "lane"),
-    "lost": ("TimeLoss",),
+    "lost": (),
     "pending": (),
     "passed": ("movement",),
     "flow": ("passed", "movement"),
     "lights": (),
 }
+# These fields travel as the rows of one table of floats, and of one of integers.
+REALS = ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", "distance", "lost")
+NUMBERS = ("lane", "movement", "charged")
 Changes = Sequence[tuple[str, str]]  # signals and their new states
 Readings = dict[str, Any]
+
+
+def with_their_bases(needs: Collection[str]) -> set[str]:
+    return {*needs, *(basis for name in needs for basis in DERIVED.get(name, ()))}
 
 
 class Reader:
@@ -37,7 +44,8 @@ class Reader:
 
     def __init__(self, api: Any, roads: Roads, needs: Collection[str], only_in_boxes: bool) -> None:
         self._api, self._roads, self._only_in_boxes = api, roads, only_in_boxes
-        self._needs = {*needs, *(basis for name in needs for basis in DERIVED.get(name, ()))}
+        self._needs = with_their_bases(needs)
+        self._reals, self._numbers = ([name for name in names if name in self._needs] for names in (REALS, NUMBERS))
         variables = sorted(self._needs - DERIVED.keys() - {"Position"})
         if unknown := [name for name in variables if not hasattr(api.vehicle, f"get{name}")]:
             raise UserError(
@@ -51,6 +59,7 @@ class Reader:
             signal = roads.signals[number // roads.most_movements]
             self._movement_at |= {(signal.id, link): number for link in movement.links}
             self._movement_turning |= dict.fromkeys(movement.turns, number)
+        self._inside, self._near = roads.movement_inside.tolist(), roads.movement_near.tolist()
         self._kerbs = self._find_kerbs()
         self._in_view = sorted({line.signal for line in roads.visible_stop_lines}) if "lights" in needs else []
         self._approached: dict[str, int] = {}
@@ -97,7 +106,7 @@ class Reader:
             if self._only_in_boxes:
                 seen = roads.in_boxes(position).any(axis=0)
                 ids, position = list(compress(ids, seen.tolist())), position[seen]
-            readings["Position"] = position.tobytes()
+            readings["Position"] = bytearray(position)
         for name, getter in self._getters:
             readings[name] = list(map(getter, ids))
         if "lane" in needs:
@@ -105,8 +114,8 @@ class Reader:
         if "movement" in needs:
             self._read_approaches(ids, readings)
         if "lost" in needs:
-            before, self._lost = self._lost, dict(zip(ids, readings["TimeLoss"], strict=True))
-            readings["lost"] = list(map(sub, readings["TimeLoss"], map(before.get, ids, repeat(0.0)), strict=True))
+            before, self._lost = self._lost, {name: vehicle.getTimeLoss(name) for name in ids}
+            readings["lost"] = [lost - before.get(name, 0.0) for name, lost in self._lost.items()]
             for name in self._stopped.intersection(before) if self._stopped else ():
                 self._lost[name] = before[name]
         if "pending" in needs:
@@ -117,6 +126,11 @@ class Reader:
                 readings["called"] = {movement for movement, _ in people}  # also by those who shuffle about
         if "lights" in needs:
             readings["lights"] = {name: self._api.trafficlight.getRedYellowGreenState(name) for name in self._in_view}
+        for table, names, code in (("reals", self._reals, "d"), ("numbers", self._numbers, "n")):
+            values: list[float] = []
+            for name in names:
+                values += readings.pop(name)
+            readings[table] = bytearray(pack(f"{len(values)}{code}", *values))
         readings["is_empty"] = not ids and not self._api.simulation.getMinExpectedNumber()
         return readings
 
@@ -134,7 +148,14 @@ class Reader:
         readings["movement"], readings["distance"] = movements, distances
         before, self._approached = self._approached, dict(zip(ids, movements, strict=True))
         if "charged" in self._needs:
-            readings["charged"] = list(map(before.get, ids, repeat(nowhere)))
+            # What a vehicle loses in the junction and in speeding up again is the doing of the signal behind it.
+            charged = readings["charged"] = []
+            for name, lane, movement in zip(ids, readings["lane"], movements, strict=True):
+                if self._inside[lane] < nowhere:
+                    movement = self._inside[lane]
+                elif movement == nowhere and (movement := before.get(name, nowhere)) == nowhere:
+                    movement = self._near[lane]
+                charged.append(movement)
         if "passed" in self._needs:
             now, width, stopped = self._approached.get, roads.most_movements, self._stopped
             readings["passed"] = [

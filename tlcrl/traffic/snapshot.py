@@ -16,6 +16,8 @@ _CRAWLING = 1.0
 class Snapshot:
     """`snapshot[name]` gives a field that some component has listed in its `needs`.
 
+    Vehicles that are parked or at a scheduled stop are left out, as no signal holds them up.
+
     Any of TraCI's vehicle variables, named as after `vehicle.get`, has one row per vehicle: "Speed", "Position",
     "CO2Emission", "VehicleClass". So do these, which are worked out from several:
 
@@ -60,8 +62,9 @@ class Snapshot:
         if "blocking" not in self.fields:
             roads, lane = self.roads, self["lane"]
             stuck = (roads.must_stay_clear[lane] & (self["Speed"] < _CRAWLING)).nonzero()[0]
-            blamed = np.concatenate([roads.movement_inside[lane[stuck]], self["movement"][stuck]])
-            self.fields["blocking"] = roads.per_movement(blamed)
+            if len(stuck):
+                stuck = np.concatenate([roads.movement_inside[lane[stuck]], self["movement"][stuck]])
+            self.fields["blocking"] = roads.per_movement(stuck)
         return self.fields["blocking"]
 
     def queues(self) -> np.ndarray:

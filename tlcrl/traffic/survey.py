@@ -129,7 +129,9 @@ def _program(logic: Any, written: Sequence[Mapping[str, str]], size: int) -> Pro
     if is_fixed and any(least > phase.duration for least, phase in zip(minima, logic.phases, strict=True)):
         minima = [0.0] * len(minima)
     phases = (
-        Phase(phase.state[:size].ljust(size, "r"), phase.duration, least, phase.maxDur * (not is_fixed), tuple(phase.next))
+        Phase(
+            phase.state[:size].ljust(size, "r"), phase.duration, least, phase.maxDur * (not is_fixed), tuple(phase.next)
+        )
         for least, phase in zip(minima, logic.phases, strict=True)
     )
     return Program(logic.programID, tuple(phases))

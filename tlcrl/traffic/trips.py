@@ -4,17 +4,15 @@ import logging
 import re
 import xml.etree.ElementTree as ET
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from html import unescape
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-# An XML parser would take a thirtieth of a small network's whole episode. SUMO always writes these in this order.
-_TRIP = re.compile(
-    rb'<tripinfo id="([^"]*)" depart="([^"]*)"[^>]*? departDelay="([^"]*)" arrival="([^"]*)"[^>]*?'
-    rb' waitingTime="([^"]*)"[^>]*? timeLoss="([^"]*)"[^>]*? vaporized="([^"]*)"'
-)
+_COLUMNS = (b"id", b"depart", b"departDelay", b"arrival", b"waitingTime", b"timeLoss", b"vaporized")
 _PARTICULARS = re.compile(r"'[^']*'|-?\d[\d.:]*")
 _shown: set[str] = set()
 
@@ -27,12 +25,9 @@ def measure_trips(
     `pending` are those that wait to be inserted. SUMO also lists a vehicle that waits for a passenger or for a train to
     split, as late since time 0, though it has no time to be late for.
     """
-    text = tripinfo.read_bytes()
-    trips = _TRIP.findall(text)
-    assert len(trips) == text.count(b"<tripinfo "), "SUMO has changed the form of its trips"
     rows = [
         (float(lost), float(late), float(waited), not removal and not arrival.startswith(b"-"))
-        for name, depart, late, arrival, waited, lost, removal in trips
+        for name, depart, late, arrival, waited, lost, removal in _trips(tripinfo)
         if not depart.startswith(b"-") or float(late) <= tick or unescape(name.decode()) in pending
     ]
     lost, kept_out, waited, has_arrived = np.array(rows or [(0, 0, 0, False)], dtype=float).T
@@ -50,6 +45,18 @@ def measure_trips(
         "collisions": int(counts["safety"]["collisions"]),
         "emergency_stops": int(counts["safety"]["emergencyStops"]) + int(counts["safety"]["emergencyBraking"]),
     }
+
+
+def _trips(tripinfo: Path) -> Iterator[tuple[bytes, ...]]:
+    """An XML parser would take a twentieth of a small network's episode. SUMO writes a trip a line, quotes escaped."""
+    getters: dict[int, Any] = {}  # by the number of attributes, some of which are optional
+    for line in tripinfo.read_bytes().split(b"\n"):
+        if line.startswith(b"    <tripinfo "):
+            parts = line.split(b'"')
+            if len(parts) not in getters:
+                names = [part.split()[-1].removesuffix(b"=") for part in parts[:-1:2]]
+                getters[len(parts)] = itemgetter(*(2 * names.index(name) + 1 for name in _COLUMNS))
+            yield getters[len(parts)](parts)
 
 
 def is_complete(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from itertools import permutations
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -18,6 +18,8 @@ _ROUTES = "bronx.rou.xml"
 
 
 class _Bronx(Scenario):
+    needs_fresh_process: ClassVar[bool] = False  # a test shows that it repeats without one
+
     def layout(self) -> Layout:
         return Layout(net=_network(), begin=_BEGIN)
 

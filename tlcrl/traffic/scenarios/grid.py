@@ -17,7 +17,7 @@ _ORIGINS = ("west", "south")
 
 @checked
 class Grid(Scenario):
-    needs_fresh_process: ClassVar[bool] = False  # with one lane and no turns, SUMO has no ties to break
+    needs_fresh_process: ClassVar[bool] = False  # a test shows that it repeats without one
 
     car_pr: Share
     car_tm: Count
