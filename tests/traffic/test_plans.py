@@ -112,6 +112,12 @@ def test_a_long_all_red_is_kept_where_the_road_needs_it():
     assert shown(plan_of(roadworks, apart=20)) == "yr:3 rr:2"
 
 
+def test_a_phase_for_links_that_the_network_lacks_is_neither_a_stage_nor_an_all_red():
+    links = [Link(speed=14, foes=frozenset({1})), Link(speed=14, foes=frozenset({0})), Link()]
+    plan = read_plan([program("Grr:30 yrr:3 rrG:24 rry:3 rGr:30 ryr:3")], links)
+    assert (plan.greens, shown(plan), plan.notes) == (("Grr", "rGr"), "yrr:3", ())
+
+
 def test_a_program_without_yellow_gets_one():
     assert shown(plan_of("Gr:30 rG:30")) == "yr:3"
 

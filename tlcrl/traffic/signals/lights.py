@@ -34,7 +34,7 @@ class Lights:
         self._is_bounded = lookahead.limit < math.inf and bool(timing.transitions)
         self._stopped_in = [row.nonzero()[0].tolist() for row in lookahead.stops]
         self._options: dict[int, tuple[tuple[int, ...], float]] = {}
-        self._ends = {pair: lookahead.times(way)[0].tolist() for pair, way in timing.transitions.items()}
+        self._ends = {pair: ends.tolist() for pair, (ends, _) in lookahead.times.items()}
 
     def take_over(self, now: int, shown: str) -> Schedule:
         """Begin an episode, from whatever the network's own program shows."""

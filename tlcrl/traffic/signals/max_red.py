@@ -20,17 +20,24 @@ _MOST_ROUNDS = 2000  # to try, where the plan's own order is not quick enough
 Round = tuple[int, ...]
 
 
+def _by_movement(way: Transition, movements: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+    links, firsts = np.concatenate(movements), np.cumsum([0, *map(len, movements[:-1])])
+    ends, starts = np.fmax(way.ends[links], 0), np.fmax(way.starts[links], 0)
+    return np.minimum.reduceat(ends, firsts), np.maximum.reduceat(starts, firsts)
+
+
 class Lookahead:
     """`movements` are groups of links that have the same right of way in every stage."""
 
     def __init__(self, timing: Timing, movements: Sequence[Sequence[int]]) -> None:
-        self._timing, self._movements = timing, [list(links) for links in movements]
+        self._timing, self._movements = timing, movements
         plan, rules = timing.plan, timing.rules
         self.limit = rules.ticks_within(rules.max_red)
         self.stages = plan.order if rules.cyclic else tuple(range(len(plan.greens)))  # by place
         serves = np.array([rights(state)[[links[0] for links in movements]] > 0 for state in plan.greens])
         self.stops = ~serves & serves.any(axis=0)  # bool [stages, movements]
-        self._times = {pair: self.times(way) for pair, way in timing.transitions.items()}
+        # By pair of stages, and then by movement: when its first link ends, and when its last link starts.
+        self.times = {pair: _by_movement(way, movements) for pair, way in timing.transitions.items()}
         self._longest_turn = max((timing.dwell(*pair) for pair in timing.transitions), default=0)
         self._longest_change = max((way.length for way in timing.transitions.values()), default=0)
         self._needs: dict[int, tuple[list[int], np.ndarray]] = {}
@@ -56,11 +63,6 @@ class Lookahead:
             return [(place + 1) % len(self.stages)] * (len(self.stages) > 1)
         return [other for other in range(len(self.stages)) if other != place]
 
-    def times(self, way: Transition) -> tuple[np.ndarray, np.ndarray]:
-        """By movement, when its first link ends and when its last link starts."""
-        ends, starts = np.nan_to_num(way.ends).clip(0), np.nan_to_num(way.starts)
-        return np.array([[ends[links].min(), starts[links].max()] for links in self._movements]).T.astype(float)  # type: ignore[return-value]
-
     def needs(self, place: int) -> tuple[list[int], np.ndarray]:
         """The places that can ever be chosen here, this one for staying, and [those, ways to join, movements].
 
@@ -71,7 +73,7 @@ class Lookahead:
             table = {place: np.where((longest <= self.limit)[:, None], first + self._timing.interval, np.inf)}
             for other in self.successors(place):
                 new, (first, longest) = self.stages[other], self._joins[other]
-                (ends, starts), dwell = self._times[stage, new], self._timing.dwell(stage, new)
+                (ends, starts), dwell = self.times[stage, new], self._timing.dwell(stage, new)
                 waits = np.where(self.stops[new], first + dwell, starts)
                 reds = np.where(self.stops[new] & ~self.stops[stage], waits - ends, 0)
                 longest = np.maximum(longest, reds.max(axis=1))
@@ -94,7 +96,7 @@ class Lookahead:
         now, longest, old = 0, 0.0, self.stages[places[0]]
         for place in places[1:]:
             new = self.stages[place]
-            ends, starts = self._times[old, new]
+            ends, starts = self.times[old, new]
             served = self.stops[old] & ~self.stops[new]
             np.copyto(first, now + starts, where=served & np.isnan(since))
             longest = np.fmax.reduce((now + starts - since)[served], initial=longest)

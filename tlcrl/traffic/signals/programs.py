@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -70,11 +71,13 @@ def right_of_way(light: str) -> int:
     return _RIGHT_OF_WAY.get(light, 0)
 
 
+@lru_cache(maxsize=4096)
 def rights(state: str) -> np.ndarray:
-    """int [links]."""
-    return np.array([_RIGHT_OF_WAY.get(light, 0) for light in state])
+    """int [links], read-only."""
+    return np.frombuffer(bytes(map(right_of_way, state)), np.int8)
 
 
+@lru_cache(maxsize=4096)
 def showing(state: str, lights: str) -> np.ndarray:
-    """bool [links]: which show one of these lights."""
-    return np.array([light in lights for light in state])
+    """bool [links], read-only: which show one of these lights."""
+    return np.frombuffer(bytes(light in lights for light in state), bool)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tlcrl.traffic.signals.programs import DARK, RED_AMBER, YELLOW, Link, Phase, Program, rights, showing
+from tlcrl.traffic.signals.programs import DARK, GREEN, RED_AMBER, YELLOW, Link, Phase, Program, rights, showing
 
 LONGEST_YELLOW = 8.0  # seconds; also of red-amber
 _SHORTEST_STAGE = 5.0
@@ -70,6 +70,9 @@ class Cycle:
         for node, phase in self.phases.items():
             if node in self.stages and phase.state == self.stages[node]:
                 continue
+            if self._is_for_nobody(node):
+                self.phases[node] = replace(phase, duration=0)
+                continue
             if self.shows(node, YELLOW):
                 yellow = (link.usual_yellow for link, light in zip(links, phase.state, strict=True) if light in YELLOW)
                 kind, is_impossible, usual = "yellow", phase.duration > LONGEST_YELLOW, max(yellow)
@@ -100,6 +103,13 @@ class Cycle:
         if not lost.any() and seconds <= _LONGEST_HEAD_START:
             return False
         return seconds >= _SHORTEST_STAGE or bool((gained & lost).any())
+
+    def _is_for_nobody(self, node: int) -> bool:
+        """A stage, or its yellow, for links that the network does not have. That is no all-red."""
+        own = showing(self.phases[node].state, GREEN + YELLOW) & ~self._exists
+        for state in self.stages.values():
+            own &= rights(state) == 0
+        return bool(own.any()) and not self.shows(node, GREEN + YELLOW + RED_AMBER)
 
     def _seconds(self, node: int) -> float:
         return max(self.phases[node].duration, self.phases[node].max_duration)

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from tlcrl.errors import UserError
 from tlcrl.traffic.signals.plan import Plan
-from tlcrl.traffic.signals.programs import RED_AMBER, YELLOW, rights, showing
+from tlcrl.traffic.signals.programs import RED_AMBER, YELLOW, right_of_way, rights, showing
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,10 @@ class Timing:
         return math.ceil(ticks / self.interval) * self.interval
 
     def take_over(self, shown: str) -> tuple[Transition, int]:
-        """From any state of the network's program to the stage that is soonest over, and how long that must last."""
+        """From any state of the network's program to a stage before or after it, and how long that must last."""
         if shown not in self._beginnings:
             greens = self.plan.greens
-            nearest = sorted(range(len(greens)), key=lambda stage: -_kept(shown, greens[stage]))
+            nearest = sorted(range(len(greens)), key=lambda stage: -_kept(shown, greens[stage]))[:2]
             ways = (self._begin(shown, stage) for stage in ([greens.index(shown)] if shown in greens else nearest))
             self._beginnings[shown] = min(ways, key=lambda way: way[0].length + way[1])
         return self._beginnings[shown]
@@ -141,24 +141,20 @@ class Timing:
             ends = ends + vehicles * (length - finished[vehicles].max())
         starts = length - leads
 
-        def light(link: int, now: float) -> str:
-            if now >= length or now >= starts[link]:
-                return new[link]
-            if now >= starts[link] - red_amber[link]:
-                return RED_AMBER
-            if not now >= ends[link] or (not before[link] and old[link] not in YELLOW + RED_AMBER):
-                return old[link]
-            if before[link] and after[link]:
-                return new[link]
-            if old[link] == RED_AMBER:
-                return RED_AMBER if after[link] else "r"
-            return "y" if now < ends[link] + self.yellow[link] else "r"
+        lights = list(map(_lights, old, new, strict=True))
+        times = np.array([ends, ends + self.yellow, starts - red_amber, starts]).T.tolist()
 
-        after = rights(new)
+        def state_at(now: float) -> str:
+            letters = (
+                own[4 if now >= start else 3 if now >= ready else 2 if now >= red else 1 if now >= end else 0]
+                for own, (end, red, ready, start) in zip(lights, times, strict=True)
+            )
+            return new if now >= length else "".join(letters)
+
         moments = np.concatenate([[0, length], ends, ends + self.yellow, starts, starts - red_amber])
         schedule: list[tuple[int, str]] = []
         for now in np.unique(moments[(moments >= 0) & (moments <= length)]).tolist():
-            state = "".join(light(link, now) for link in range(len(old)))
+            state = state_at(now)
             if not schedule or state != schedule[-1][1]:
                 schedule.append((int(now), state))
         return Transition(stage, length, tuple(schedule), ends, starts)
@@ -187,6 +183,18 @@ class Timing:
                 f"env.max_green={self.rules.max_green:g}: signal {self.signal} cannot end every stage that soon, given "
                 f"its minimum greens and the decision interval. The least it can keep is {least * self.rules.tick:g} s."
             )
+
+
+@cache
+def _lights(old: str, new: str) -> str:
+    """What one link shows at first, once it has ended, after its yellow, just before it starts, and then."""
+    if right_of_way(old):
+        ended = new + new if right_of_way(new) else "yr"
+    elif old == RED_AMBER:
+        ended = old + old if right_of_way(new) else "rr"
+    else:
+        ended = "yr" if old in YELLOW else old + old
+    return f"{old}{ended}{RED_AMBER}{new}"
 
 
 def _kept(shown: str, stage: str) -> int:
