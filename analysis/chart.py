@@ -44,7 +44,7 @@ class Series:
     y_label: str = ""
     colour: Colour
     line: Line = "solid"
-    points: pd.DataFrame  # x, mean, low, high
+    points: pd.DataFrame  # x, mean, low, high; on a curve also raw, which is the mean before smoothing
 
 
 @dataclass(frozen=True)
@@ -87,12 +87,13 @@ def read_chart(path: Path) -> Chart:
         if missing := {"x", *_NUMBERS, *Layout.__annotations__, *Series.__annotations__} - {"points", *table.columns}:
             raise UserError(f"expected a figure's comma-separated file, but it lacks {', '.join(sorted(missing))}")
         layout = construct("", Layout, _stated(table, Layout))
-        for column in [*_NUMBERS, "x"] if layout.chart == "curves" else _NUMBERS:
+        numbers = [*_NUMBERS, *table.columns.intersection(["raw"])]
+        for column in [*numbers, "x"] if layout.chart == "curves" else numbers:
             table[column] = pd.to_numeric(table[column])
             if column in ("mean", "x") and not np.isfinite(table[column]).all():
                 raise UserError(f"every row needs a finite number in the column {column}")
         series = [
-            construct(f"the line {key[-1]!r}: ", Series, _stated(rows, Series) | {"points": rows[["x", *_NUMBERS]]})
+            construct(f"the line {key[-1]!r}: ", Series, _stated(rows, Series) | {"points": rows[["x", *numbers]]})
             for key, rows in table.groupby(["metric", "panel", "label"], sort=False)
         ]
         return Chart(layout, series)

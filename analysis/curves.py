@@ -6,11 +6,12 @@ import numpy as np
 
 from tlcrl.analysis import metrics
 from tlcrl.analysis.chart import Chart, Layout, Series, points
-from tlcrl.analysis.grouping import Pool, Scene, axis_for, demand_notes, kind_for, panel_of, pool_notes, traces_of
+from tlcrl.analysis.grouping import Pool, Scene, demand_notes, kind_for, panel_of, pool_notes, traces_of
+from tlcrl.analysis.levelling import axis_for
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.records import Trace
 from tlcrl.analysis.spec import Spec
-from tlcrl.analysis.statistics import align, average_scores, half_width
+from tlcrl.analysis.statistics import align, average_scores, half_width, moving_average
 
 _BANDS = {"ci95": "95% confidence intervals of the mean", "sem": "one standard error of the mean"}
 _ROWS = {"eval": "Evaluations", "train": "Training episodes"}
@@ -28,20 +29,25 @@ def curves(scene: Scene, pools: list[Pool], spec: Spec, palette: Palette) -> Cha
     if silent := [pool.label for pool in pools if pool.learns and pool not in traces[leading]]:
         who = " / ".join(silent) if len(silent) <= 3 else f"{len(silent)} settings"
         notes.append(f"{who}: no {_ROWS[kinds[leading]].lower()} with {leading}.")
-    ranked = _best_first(traces[leading], leading)
-    pools = _without_crowding(pools, ranked, spec.most, notes)
+    ranked = _best_first(traces[leading], spec.direction(leading))
+    pools = _without_crowding(pools, ranked, spec.most, notes, is_ranked=bool(spec.direction(leading)))
     looks = palette.looks(pools, spec.colours)
 
     series = []
     for metric, found in traces.items():
+        sign = spec.direction(metric)
         reach = max(x[-1] for each in found.values() for x, _ in each)
-        extremes = [pool for pool in _best_first(found, metric) if pool.learns and pool in pools]
+        extremes = [pool for pool in _best_first(found, sign) if sign and pool.learns and pool in pools]
         for panel, members, band in _panels([pool for pool in pools if pool in found], extremes, spec):
             for pool in members:
                 costs = [run.source_cost * spec.source_cost for run in pool.runs]
-                x, sample = align([(x + cost, y) for (x, y), cost in zip(found[pool], costs, strict=True)], spec.smooth)
+                # The moving average comes first, since it tells the evaluation before training by its x of 0.
+                x, raw = align([(x + cost, y) for (x, y), cost in zip(found[pool], costs, strict=True)])
+                pairs = zip(found[pool], costs, strict=True)
+                sample = align([(x + cost, moving_average(x, y, spec.smooth)) for (x, y), cost in pairs])[1]
                 if len(x) == 1 and not pool.learns and reach > x[0]:  # one evaluation says all: draw it as a level
-                    x, sample = np.array([x[0], reach]), sample.repeat(2, axis=1)
+                    x, sample, raw = np.array([x[0], reach]), sample.repeat(2, axis=1), raw.repeat(2, axis=1)
+                line = points(x, sample.mean(axis=0), half_width(sample, band))
                 series.append(
                     Series(
                         metric=metric,
@@ -52,11 +58,12 @@ def curves(scene: Scene, pools: list[Pool], spec: Spec, palette: Palette) -> Cha
                         y_label=metrics.title(metric),
                         colour=looks[pool.label][0],
                         line=looks[pool.label][1],
-                        points=points(x, sample.mean(axis=0), half_width(sample, band)),
+                        points=line.assign(raw=raw.mean(axis=0)),
                     )
                 )
     notes += pool_notes(pools) + demand_notes(pools, kinds.values())
-    if spec.band != "none" and (single := {entry.label for entry in series if entry.seeds == 1}):
+    exact = {pool.label for pool in pools if pool.is_exact}
+    if spec.band != "none" and (single := {entry.label for entry in series if entry.seeds == 1} - exact):
         everyone = len(single) == len({entry.label for entry in series})
         notes.insert(0, "One seed, so no band." if everyone else "Lines with one seed have no band.")
     caption = " ".join([_method(series, {kinds[metric] for metric in traces}, spec), *notes])
@@ -76,25 +83,28 @@ def curves(scene: Scene, pools: list[Pool], spec: Spec, palette: Palette) -> Cha
     return Chart(layout, series, notes)
 
 
-def _best_first(traces: dict[Pool, list[Trace]], metric: str) -> list[Pool]:
+def _best_first(traces: dict[Pool, list[Trace]], sign: int) -> list[Pool]:
     """By the average over training, as far as all learners have come."""
     end = min((x[-1] for pool, found in traces.items() if pool.learns for x, _ in found), default=np.inf)
 
     def score(pool: Pool) -> float:
         shared = [(x[x <= max(end, x[0])], y[x <= max(end, x[0])]) for x, y in traces[pool]]
-        return metrics.direction(metric) * average_scores(shared).mean()
+        return sign * average_scores(shared).mean()
 
     return sorted(traces, key=score, reverse=True)
 
 
-def _without_crowding(pools: list[Pool], ranked: list[Pool], most: int, notes: list[str]) -> list[Pool]:
+def _without_crowding(
+    pools: list[Pool], ranked: list[Pool], most: int, notes: list[str], *, is_ranked: bool
+) -> list[Pool]:
     """Of too many lines, keep the best, and the worst to show the range."""
     for learns, noun in ((True, "learners"), (False, "baselines")):
         labels = list(dict.fromkeys(pool.label for pool in ranked if pool.learns == learns))
         if len(labels) > most:
             hidden = set(labels[most - 1 : -1])
             pools = [pool for pool in pools if pool.label not in hidden]
-            notes.append(f"Of {len(labels)} {noun}, the best {most - 1} and the worst are drawn.")
+            chosen = f"the best {most - 1} and the worst" if is_ranked else most
+            notes.append(f"Of {len(labels)} {noun}, {chosen} are drawn.")
     return pools
 
 
@@ -121,4 +131,5 @@ def _method(series: Sequence[Series], kinds: set[str], spec: Spec) -> str:
     if most > 1:
         parts.append(f"mean of {most} seeds" if fewest == most else f"mean of {fewest} to {most} seeds")
     bands = f" Bands: {_BANDS[spec.band]}." if most > 1 and spec.band != "none" else ""
-    return f"{', '.join(parts)}.{bands}"
+    dots = " Dots are the values before smoothing." * (spec.smooth > 1)
+    return f"{', '.join(parts)}.{bands}{dots} The legend gives each line's last value before smoothing."

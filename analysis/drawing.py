@@ -99,7 +99,10 @@ def compose(chart: Chart) -> Figure:
 
 def _curves(axes: Axes, panel: Sequence[Series]) -> None:
     for series in panel:
-        x, mean, low, high = series.points.to_numpy(float).T
+        x, mean, low, high = series.points[["x", "mean", "low", "high"]].to_numpy(float).T
+        if "raw" in series.points and not np.allclose(raw := series.points["raw"].to_numpy(float), mean):
+            size = 2.4 if len(x) < 60 else 1.4
+            axes.plot(x, raw, "o", color=series.colour, markersize=size, markeredgewidth=0, alpha=0.45, zorder=1.5)
         axes.plot(x, mean, color=series.colour, linestyle=series.line, marker="o" if len(x) < 4 else "", markersize=3)
         if np.isfinite(low).any():
             if len(x) == 1:
@@ -157,7 +160,8 @@ def _scatter(axes: Axes, panel: Sequence[Series]) -> None:
 def _scale(axes: Axes, alike: Sequence[Series], layout: Layout) -> None:
     """Panels of one metric share their range. It follows the means: the band of two seeds would flatten them."""
     values = np.concatenate([series.points[["mean", "low", "high"]].to_numpy(float) for series in alike])
-    means = values[:, 0]
+    raw = [series.points["raw"].to_numpy(float) for series in alike if "raw" in series.points]
+    means = np.concatenate([values[:, 0], *raw])
     one_sign = means.min() > 0 or means.max() < 0
     logarithmic = one_sign and (layout.y_scale == "log" or (layout.y_scale == "auto" and _spans(means, _WIDE_Y)))
     if logarithmic:
@@ -166,8 +170,8 @@ def _scale(axes: Axes, alike: Sequence[Series], layout: Layout) -> None:
         low, high = sorted(np.sign(means[0]) * np.array([np.abs(means).min() / 1.4, np.abs(means).max() * 1.4]))
     else:
         span = np.ptp(means) or abs(means[0]) or 1
-        low = max(np.nanmin(values), means.min() - span / 4) - span / 20
-        high = min(np.nanmax(values), means.max() + span / 4) + span / 20
+        low = max(min(np.nanmin(values), means.min()), means.min() - span / 4) - span / 20
+        high = min(max(np.nanmax(values), means.max()), means.max() + span / 4) + span / 20
     low, high = low if layout.y_min is None else layout.y_min, high if layout.y_max is None else layout.y_max
     if logarithmic:
         digits = (1, 2, 5) if np.abs(means).max() < 300 * np.abs(means).min() else (1,)
@@ -185,7 +189,11 @@ def _legend_entries(chart: Chart) -> tuple[dict[str, Line2D], int]:
     entries = {}
     for alike in namesakes:
         seeds = "/".join(dict.fromkeys(str(series.seeds) for series in alike))
-        text = _wrapped(alike[0].label + (f" (n={seeds})" if uneven else ""), chart.layout.width - 0.6)
+        ends = dict.fromkeys(
+            (series.metric, rounded(series.points["raw"].iloc[-1])) for series in alike if "raw" in series.points
+        )
+        last = ": " + " / ".join(value for _, value in ends) if ends else ""
+        text = _wrapped(alike[0].label + (f" (n={seeds})" if uneven else "") + last, chart.layout.width - 0.6)
         entries[text] = Line2D([], [], color=alike[0].colour, linestyle=alike[0].line)
     widest = 0.4 + 0.92 * _LETTER * max(len(line) for text in entries for line in text.split("\n"))
     rows = math.ceil(len(entries) / max(1, int(chart.layout.width / widest)))

@@ -10,12 +10,14 @@ from tlcrl.analysis import metrics
 from tlcrl.analysis.chart import Chart, Layout, Series, points
 from tlcrl.analysis.grouping import TRAINING_DEMAND, Pool, Scene, code_notes
 from tlcrl.analysis.labels import brief, gather
+from tlcrl.analysis.levelling import as_finished
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.records import Run
 from tlcrl.analysis.scores import full_label
 from tlcrl.analysis.spec import Spec
 from tlcrl.analysis.statistics import half_width
 from tlcrl.analysis.tables import Table, rounded, with_margin
+from tlcrl.store.progress import finishes
 from tlcrl.store.rows import Row
 
 _BESIDE = ("delay_p95", "delay_max", "throughput", "collisions", "teleports")
@@ -85,7 +87,7 @@ def _results(pools: list[Pool], spec: Spec) -> tuple[list[_Result], list[str]]:
     results, outdated = [], 0
     for pool in pools:
         rows = []
-        for run in pool.runs:
+        for run in map(as_finished, pool.runs):
             latest = {_occasion(row): row for row in run.tests}.values()
             rows += [(run, row) for row in latest if not _is_outdated(run, row)]
             outdated += sum(_is_outdated(run, row) for row in latest)
@@ -109,7 +111,11 @@ def _occasion(row: Row) -> tuple[Any, ...]:
 
 
 def _is_outdated(run: Run, row: Row) -> bool:
-    return run.learns and row["policy"] is None and row["env_step"] < run.status.get("env_step", 0)
+    return (
+        run.learns
+        and row["policy"] is None
+        and any(row["env_step"] < finish["env_step"] for finish in finishes(run.status))
+    )
 
 
 def _row(scene: Scene, result: _Result, measured: list[str], beside: list[str]) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from tlcrl.analysis import metrics
 from tlcrl.analysis.labels import Keys, describe, gather, name_apart, natural_order, slug
+from tlcrl.analysis.levelling import UNITS, axis_for, cut, level, until
 from tlcrl.analysis.records import Run, Trace, digest
 from tlcrl.analysis.spec import Spec
-from tlcrl.errors import UserError
 
 TRAINING_DEMAND = "Evaluation used the training demand: only the random seeds differ."
 # What a controller sees and how often it decides. These change what a reward counts, but not the traffic.
@@ -23,7 +23,8 @@ class Scene:
     """Runs whose values of a metric can be compared."""
 
     title: str
-    slug: str  # for file names; the same whatever other runs there are
+    slug: str  # for file names
+    key: str  # the same whatever other runs there are
     runs: list[Run]
 
 
@@ -34,10 +35,16 @@ class Pool:
     runs: list[Run]
     label: str
     notes: list[str]
+    lost: list[tuple[str, str]]  # a note and a label for each of the other settings of which no run is left
 
     @property
     def settings(self) -> Keys:
         return self.runs[0].settings
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether more seeds would only repeat the same numbers."""
+        return self.runs[0].record["deterministic"]
 
     @property
     def learns(self) -> bool:
@@ -74,14 +81,15 @@ def split_scenes(runs: Sequence[Run], measured: Sequence[str]) -> list[Scene]:
         groups = gather(namesakes, lambda run: digest(conditions(run, measured)))
         settings = [conditions(group[0], measured) for group in groups]
         for group, keys, variant in zip(groups, settings, name_apart(settings), strict=True):
-            scenes.append(Scene(f"{name} ({variant})" if variant else name, f"{slug(name)}-{digest(keys)}", group))
+            title, words = f"{name} ({variant})" if variant else name, filter(None, (name, variant))
+            scenes.append(Scene(title, "-".join(map(slug, words)), digest([name, keys]), group))
     return sorted(scenes, key=lambda scene: scene.slug)
 
 
 def split_pools(runs: Sequence[Run], spec: Spec) -> list[Pool]:
     """In the spec's order and under its labels. Keys that set panels apart stay out of the labels."""
     axis = axis_for(runs, spec.x)
-    groups = gather((_until(run, axis, spec.until) for run in runs), lambda run: (run.record["group"], run.code))
+    groups = gather((until(run, axis, spec.until) for run in runs), lambda run: (run.record["group"], run.code))
     groups.sort(key=lambda group: natural_order(group[0].settings))
     lines = _lines([group[0] for group in groups], spec)
     distinct = {digest(line): line for line in lines}
@@ -92,22 +100,54 @@ def split_pools(runs: Sequence[Run], spec: Spec) -> list[Pool]:
         return min(listed, default=len(spec.order))
 
     named = sorted(zip((names[digest(line)] for line in lines), groups, strict=True), key=lambda pair: place(pair[0]))
-    return [_level(group, spec.labels.get(name, name)) for name, group in named]
+    pools, lost = [], []
+    for name, group in named:
+        (kept, notes), label = level(group), spec.labels.get(name, name)
+        if kept:
+            pools.append(Pool(kept, label, notes, lost))
+        else:
+            lost += [(note, label) for note in notes]
+    return pools
 
 
 def traces_of(pools: Sequence[Pool], kind: str, metric: str, axis: str) -> dict[Pool, list[Trace]]:
     return {pool: found for pool in pools if (found := pool.traces(kind, metric, axis))}
 
 
+def comparable_traces(
+    pools: Sequence[Pool], kind: str, metric: str, axis: str
+) -> tuple[dict[Pool, list[Trace]], list[str]]:
+    """The traces for scores, and notes. They end where the smallest finished budget does, and none is untrained."""
+    learners = [pool for pool in pools if pool.learns]
+    unit = axis_for([run for pool in learners for run in pool.runs])
+    reach = {pool: min(run.progress(unit) for run in pool.runs) for pool in learners}
+    finished = [pool for pool in learners if all(run.finished for run in pool.runs)]
+    is_level = len(finished) == len(learners) and len({run.budget for pool in learners for run in pool.runs}) < 2
+    end = min((reach[pool] for pool in finished or learners if reach[pool]), default=0)
+
+    traces, notes = {}, []
+    for pool in pools:
+        shorter = pool if is_level else replace(pool, runs=[cut(run, unit, end) for run in pool.runs])
+        if not (found := shorter.traces(kind, metric, axis)):
+            continue
+        is_untrained = any(x[-1] == 0 for x, _ in found) and pool.runs[0].budget.count(0) == 0
+        if pool.learns and (is_untrained or (not is_level and reach[pool] < end)):
+            notes.append(f"{pool.label}: left out, as it has no result after training, or none at {UNITS[unit]} {end}.")
+        else:
+            traces[pool] = found
+    if not is_level and len(compared := [pool for pool in traces if pool.learns]) > 1:
+        if axis == unit == "episode":  # only a run whose budget ended there may have been evaluated there
+            end = int(min(x[-1] for pool in compared for x, _ in traces[pool]))
+            traces = {
+                pool: [(x[x <= max(end, x[0])], y[x <= max(end, x[0])]) for x, y in found]
+                for pool, found in traces.items()
+            }
+        notes.append(f"The learners have not come equally far, so all are compared at {UNITS[unit]} {end}.")
+    return traces, notes
+
+
 def panel_of(run: Run, spec: Spec) -> str:
     return describe(run.settings, spec.panels)
-
-
-def axis_for(runs: Sequence[Run], wanted: str = "auto") -> str:
-    """Episodes, unless a budget in steps gives each seed another number of them."""
-    if wanted != "auto":
-        return wanted
-    return "env_step" if any(run.budget[1] is not None for run in runs) else "episode"
 
 
 def kind_for(runs: Sequence[Run], metric: str, wanted: str) -> str:
@@ -119,13 +159,13 @@ def kind_for(runs: Sequence[Run], metric: str, wanted: str) -> str:
 
 def pool_notes(pools: Sequence[Pool]) -> list[str]:
     """What was left out or cut, with the pools that share a remark named together."""
-    remarks = [(note, pool.label) for pool in pools for note in pool.notes]
+    remarks = [(note, pool.label) for pool in pools for note in pool.notes] + (pools[0].lost if pools else [])
     notes = []
     for alike in gather(remarks, lambda remark: remark[0]):
         who = " / ".join(label for _, label in alike) if len(alike) <= 3 else f"{len(alike)} settings"
         notes.append(f"{who}: {alike[0][0]}.")
     if len(notes) > 4:
-        notes = [f"{sum(bool(pool.notes) for pool in pools)} settings have runs that are left out or cut short."]
+        notes = [f"{len({label for _, label in remarks})} settings have runs that failed, diverged or are unfinished."]
     return notes + code_notes(pools)
 
 
@@ -164,30 +204,3 @@ def _lines(runs: Sequence[Run], spec: Spec) -> list[Keys]:
     places = [(digest(keys), panel_of(run, spec)) for keys, run in zip(short, runs, strict=True)]
     crowd = Counter(places)
     return [full[index] if crowd[place] > 1 else short[index] for index, place in enumerate(places)]
-
-
-def _until(run: Run, axis: str, end: int | None) -> Run:
-    """A run that has reached `end`, as if that had been its budget."""
-    if end is None or run.status.get(axis, run.progress(axis)) < end:
-        return run
-    rows = run.rows[run.rows[axis] <= end]
-    if rows.empty:
-        raise UserError(f"until={end}: {run.record['name']} has logged nothing by that {axis}")
-    budget = {"episodes": end, "steps": None} if axis == "episode" else {"episodes": None, "steps": end}
-    return replace(run, rows=rows, status=run.status | budget | {"state": "done"})
-
-
-def _level(runs: list[Run], label: str) -> Pool:
-    """Keep the same runs behind every point of the mean: leave out those that lag, and cut the rest to one length."""
-    axis = axis_for(runs)
-    progress = {run: run.progress(axis) for run in runs}
-    needed = min((progress[run] for run in runs if run.finished), default=max(progress.values()) / 2)
-    kept = [run for run in runs if progress[run] >= needed]
-    lagging = Counter("failed" if run.status["state"] == "failed" else "unfinished" for run in runs if run not in kept)
-    notes = [f"{count} {state} run{'s' * (count > 1)} left out" for state, count in lagging.items()]
-    if not all(run.finished for run in kept) or len({run.budget for run in kept}) > 1:
-        end = min(progress[run] for run in kept)
-        reason = "budgets differ" if all(run.finished for run in kept) else "unfinished"
-        notes.append(f"{reason}, so cut at {'episode' if axis == 'episode' else 'step'} {end}")
-        kept = [replace(run, rows=run.rows[run.rows[axis] <= end]) for run in kept]
-    return Pool(kept, label, notes)

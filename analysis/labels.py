@@ -85,7 +85,7 @@ def prominence(key: str) -> tuple[int, str]:
 def natural_order(settings: Keys) -> tuple[Any, ...]:
     """Learners come first, the plainest of them at the front, and numbers ascend."""
     keys = ["heads", "prior", "source.step", *sorted(settings, key=prominence)]
-    return "heads" not in settings, *((key, sortable(settings.get(key))) for key in keys)
+    return not settings.keys() & {"heads", "source.step"}, *((key, sortable(settings.get(key))) for key in keys)
 
 
 def sortable(value: Any) -> tuple[int, float, str]:
@@ -105,7 +105,7 @@ def brief(value: Any) -> str:
 
 def slug(text: str) -> str:
     """Fit for a file name."""
-    return re.sub(r"\W+", "_", text)[:40]
+    return re.sub(r"[^\w.]+", "_", text).strip("_.")[:60]
 
 
 def is_minor(key: str) -> bool:
@@ -127,7 +127,7 @@ def _telling_keys(settings: Sequence[Keys]) -> list[str]:
 
 def _without_idle_keys(settings: Keys) -> Keys:
     """An agent that does not learn acts the same under any reward."""
-    is_baseline = "agent.name" in settings and "heads" not in settings
+    is_baseline = "agent.name" in settings and not settings.keys() & {"heads", "source.step"}
     return {key: value for key, value in settings.items() if not (is_baseline and key.startswith("reward."))}
 
 

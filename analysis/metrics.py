@@ -24,8 +24,9 @@ def title(metric: str) -> str:
 
 
 def direction(metric: str) -> int:
-    """1 where more is better, -1 where less is."""
-    return -1 if metric in _LOWER_IS_BETTER else 1
+    """1 where more is better, -1 where less is, and 0 where only the user can say."""
+    is_gain = metric in ("return", "throughput") or metric.startswith("reward_")
+    return 1 if is_gain else -1 if metric in _LOWER_IS_BETTER else 0
 
 
 def depends_on_reward(metric: str) -> bool:

@@ -30,11 +30,11 @@ def overrides_of(run: Run) -> str:
                 words[f"++{key}"] = value
             elif value != defaults[key]:
                 words[key] = value
-    words |= {key: config[key] for key in ("episodes", "steps") if config[key] is not None}
-    return shlex.join(f"{key}={_as_typed(value)}" for key, value in words.items())
+    words |= {key: limit for key, limit in zip(("episodes", "steps"), run.budget, strict=True) if limit is not None}
+    return shlex.join(f"{key}={as_typed(value)}" for key, value in words.items())
 
 
-def _as_typed(value: Any) -> str:
+def as_typed(value: Any) -> str:
     if isinstance(value, list):
-        return "[" + ",".join(map(_as_typed, value)) + "]"
+        return "[" + ",".join(map(as_typed, value)) + "]"
     return value if isinstance(value, str) else json.dumps(value)

@@ -54,7 +54,7 @@ def _group(pool: Pool) -> str:
 
 def _wishes(pool: Pool, taken: set[str]) -> list[Look]:
     if pool.learns:
-        usual = COLOURS[_BY_HEADS_AND_PRIOR.get((pool.settings["heads"], pool.settings["prior"]), 6)]
+        usual = COLOURS[_BY_HEADS_AND_PRIOR.get((pool.settings.get("heads", 0), pool.settings.get("prior", False)), 6)]
         # Lines of one scenario may meet in a later figure, so colours that none of them has come first.
         colours = sorted((usual, *COLOURS), key=taken.__contains__)
         return [(colour, line) for line in get_args(Line) for colour in colours]

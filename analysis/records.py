@@ -14,6 +14,7 @@ import pandas as pd
 from tlcrl.analysis.labels import name_apart
 from tlcrl.errors import UserError
 from tlcrl.store.folder import RunFolder, find_runs
+from tlcrl.store.progress import divergence
 from tlcrl.store.rows import Row
 
 log = logging.getLogger(__name__)
@@ -33,11 +34,15 @@ class Run:
 
     @property
     def learns(self) -> bool:
-        return "heads" in self.settings
+        return self.record["learns"]
 
     @property
     def finished(self) -> bool:
         return self.status["state"] == "done"
+
+    @property
+    def divergence(self) -> str | None:
+        return divergence(self.status, self.settings)
 
     @property
     def budget(self) -> tuple[int | None, int | None]:
@@ -53,7 +58,7 @@ class Run:
         return set(self.rows.columns) - {"kind", "traffic_seeds"}
 
     def progress(self, axis: str) -> int:
-        return int(self.rows[axis].max())
+        return self.status[axis] if self.finished and axis in self.status else int(self.rows[axis].max())
 
     def trace(self, kind: str, metric: str, axis: str) -> Trace:
         """The rows of one kind in which `metric` is known."""
@@ -65,31 +70,43 @@ class Run:
 
 
 def read_runs(root: Path, *, accept_changes: bool = False) -> list[Run]:
-    """The runs below `root` that have logged something. Of several copies of a run, the furthest counts."""
+    """The runs below `root` that have logged something."""
     folders = find_runs(root.expanduser())
+    if not (runs := read_folders(folders, accept_changes=accept_changes)[0]):
+        raise no_results(root, folders)
+    return runs
+
+
+def read_folders(folders: Sequence[RunFolder], *, accept_changes: bool) -> tuple[list[Run], bool]:
+    """Also whether none was left out with a warning. Of several copies of a run, the furthest counts."""
     copies: dict[tuple[str, str], list[Run]] = {}
+    is_whole = True
     for folder in folders:
         try:
-            run = _read(folder, accept_changes)
-        except (UserError, ValueError, KeyError) as error:
-            log.warning("Left out %s, which cannot be read: %s", folder.path, error)
+            run = read_run(folder, accept_changes)
+        except (UserError, KeyError) as error:
+            log.warning("Left out %s: %s", folder.path.name, error)
+            is_whole = False
             continue
         if len(run.rows):
             copies.setdefault((run.record["id"], run.code), []).append(run)
-    if not copies:
-        if folders:
-            raise UserError(f"No run in {root} has results yet. See `tlcrl status out={root}`.")
-        raise UserError(
-            f"There are no runs in {root}. Make some with `make run` or `python train.py -m agent=dqn,constant`, "
-            "or name their folder with out=DIR."
-        )
     runs = []
     for same in copies.values():
-        runs.append(max(same, key=lambda run: (run.progress("env_step"), run.finished, len(run.tests))))
+        runs.append(max(same, key=lambda run: (run.rows["env_step"].iloc[-1], run.finished, len(run.tests))))
         runs[-1].studies[:] = sorted({study for run in same for study in run.studies})
     if repeats := sum(map(len, copies.values())) - len(runs):
         log.warning("Folders left out as copies of other runs: %d.", repeats)
-    return sorted(runs, key=lambda run: (run.record["group"], run.code, run.record["seed"], run.record["id"]))
+    runs.sort(key=lambda run: (run.record["group"], run.code, run.record["seed"], run.record["id"]))
+    return runs, is_whole and not repeats
+
+
+def no_results(root: Path, folders: Sequence[RunFolder]) -> UserError:
+    if folders:
+        return UserError(f"No run in {root} has results yet. See `tlcrl status out={root}`.")
+    return UserError(
+        f"There are no runs in {root}. Make some with `make run` or `python train.py -m agent=dqn,constant`, "
+        "or name their folder with out=DIR."
+    )
 
 
 def tidy(runs: Sequence[Run]) -> pd.DataFrame:
@@ -99,7 +116,8 @@ def tidy(runs: Sequence[Run]) -> pd.DataFrame:
     about = pd.DataFrame(
         {"run": run.record["name"], "label": labels[run.record["group"], run.code]}
         | {key: run.record[key] for key in ("id", "group", "scenario", "seed")}
-        | {"code": run.code, "finished": run.finished, "source_cost": run.source_cost, "studies": run.studies}
+        | {"code": run.code, "finished": run.finished, "diverged": bool(run.divergence)}
+        | {"source_cost": run.source_cost, "studies": run.studies}
         | run.settings
         for run in runs
     )
@@ -111,8 +129,8 @@ def tidy(runs: Sequence[Run]) -> pd.DataFrame:
     return logged.merge(about, left_index=True, right_index=True, suffixes=("", "_of_run"))
 
 
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:6]
+def digest(content: Any, length: int | None = 6) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:length]
 
 
 def _test_rows(run: Run) -> pd.DataFrame:
@@ -122,7 +140,7 @@ def _test_rows(run: Run) -> pd.DataFrame:
     )
 
 
-def _read(folder: RunFolder, accept_changes: bool) -> Run:
+def read_run(folder: RunFolder, accept_changes: bool = False) -> Run:
     record = folder.record()
     settings = dict(record["settings"])
     if source := record["source"]:
@@ -130,8 +148,9 @@ def _read(folder: RunFolder, accept_changes: bool) -> Run:
         settings["source.step"] = source["final"] or source["step"]
         settings |= {"source.group": source["group"], "source.scenario": source["name"].partition("-")[0]}
         settings |= {f"source.{key}": value for key, value in source["settings"].items()}
-    elif "heads" in settings:
+    elif record["learns"]:
         settings["source.step"] = None
     code = "" if accept_changes else digest(record["code"])
-    rows = pd.DataFrame(folder.rows())
-    return Run(folder, record, folder.status(), folder.studies(), settings, code, rows, folder.tests())
+    status = folder.status()
+    rows = pd.DataFrame(folder.rows(status))
+    return Run(folder, record, status, folder.studies(record), settings, code, rows, folder.tests())

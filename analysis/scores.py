@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tlcrl.analysis import metrics, statistics
-from tlcrl.analysis.grouping import Pool, Scene, axis_for, demand_notes, kind_for, panel_of, pool_notes, traces_of
+from tlcrl.analysis import statistics
+from tlcrl.analysis.grouping import Pool, Scene, comparable_traces, demand_notes, kind_for, panel_of, pool_notes
+from tlcrl.analysis.levelling import axis_for
+from tlcrl.analysis.records import Trace
 from tlcrl.analysis.spec import Spec, matches
 from tlcrl.analysis.tables import Table, rounded, whole, with_margin
 from tlcrl.errors import UserError
@@ -15,12 +17,15 @@ _UNITS = {"episode": "episodes", "env_step": "steps", "updates": "updates"}
 
 
 def scores(scene: Scene, pools: list[Pool], spec: Spec) -> Table | None:
-    rows = [row for metric in spec.metric for row in _rows(scene, pools, spec, metric)]
+    rows, remarks = [], []
+    for metric in spec.metric:
+        axis, kind = axis_for(scene.runs, spec.x), kind_for(scene.runs, metric, spec.rows)
+        traces, levelled = comparable_traces(pools, kind, metric, axis)
+        rows += _rows(scene, traces, spec, metric, kind, axis)
+        remarks += levelled
     if not rows:
         return None
-    notes = pool_notes(pools) + demand_notes(pools, {row["rows"] for row in rows})
-    if len({pool.runs[0].budget for pool in pools if pool.learns}) > 1:
-        notes.append("The learners' budgets differ, so their scores are not comparable.")
+    notes = list(dict.fromkeys(remarks)) + pool_notes(pools) + demand_notes(pools, {row["rows"] for row in rows})
     text = pd.DataFrame(_in_words(row, several_metrics=len(spec.metric) > 1) for row in rows)
     return Table(pd.DataFrame(rows), text.fillna("–"), notes)
 
@@ -30,9 +35,10 @@ def full_label(pool: Pool, spec: Spec) -> str:
     return ", ".join(part for part in (pool.label, panel_of(pool.runs[0], spec)) if part)
 
 
-def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict[str, Any]]:
-    axis, kind, sign = axis_for(scene.runs, spec.x), kind_for(scene.runs, metric, spec.rows), metrics.direction(metric)
-    traces = traces_of(pools, kind, metric, axis)
+def _rows(
+    scene: Scene, traces: dict[Pool, list[Trace]], spec: Spec, metric: str, kind: str, axis: str
+) -> list[dict[str, Any]]:
+    sign = spec.direction(metric)
     finals = {pool: statistics.final_scores(found, spec.last) for pool, found in traces.items()}
     averages = {pool: statistics.average_scores(found) for pool, found in traces.items()}
     chosen = [pool for pool in traces if spec.baseline and matches(pool.runs[0], spec.baseline)]
@@ -40,17 +46,19 @@ def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict
     if spec.baseline and not chosen and "study" not in spec.where:  # a study may have been scaled down
         raise UserError(f"{spec.name}: no run on {scene.title} matches the baseline {spec.baseline}")
     non_learner = max(
-        (pool for pool in traces if not pool.learns), key=lambda pool: sign * finals[pool].mean(), default=None
+        (pool for pool in traces if sign and not pool.learns), key=lambda pool: sign * finals[pool].mean(), default=None
     )
     baseline = next(iter(chosen or learners), non_learner)
 
     def chance(pool: Pool, other: Pool | None) -> float:
-        if other is None or other is pool:
+        if other is None or other is pool or not sign:
             return np.nan
         return statistics.probability_of_improvement(sign * finals[pool], sign * finals[other])
 
     def against_baseline(name: str, pool: Pool, samples: dict[Pool, np.ndarray]) -> dict[str, float]:
         own, other = samples[pool], np.array([np.nan]) if baseline is None or baseline is pool else samples[baseline]
+        # One run of a rule without chance is a sample without spread.
+        own, other = own.repeat(1 + pool.is_exact), other.repeat(1 + bool(baseline and baseline.is_exact))
         return {
             f"{name}_difference": own.mean() - other.mean(),
             f"{name}_difference_ci95": statistics.difference_half_width(own, other),
@@ -71,6 +79,7 @@ def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict
                 "rows": kind,
                 "label": full_label(pool, spec),
                 "seeds": len(found),
+                "diverged": sum(bool(run.divergence) for run in pool.runs),
                 "axis": axis,
                 "trained_for": x[-1],
                 "final": final,
@@ -95,7 +104,9 @@ def _rows(scene: Scene, pools: list[Pool], spec: Spec, metric: str) -> list[dict
 
 def _in_words(row: dict[str, Any], several_metrics: bool) -> dict[str, Any]:
     interval = f" [{rounded(row['iqm_low'])}, {rounded(row['iqm_high'])}]" if row["seeds"] > 1 else ""
-    words = {"Agent": row["label"]} | ({"Metric": row["metric"]} if several_metrics else {})
+    words = {"Agent": row["label"] + " (diverged)" * bool(row["diverged"])} | (
+        {"Metric": row["metric"]} if several_metrics else {}
+    )
     words |= {
         "Seeds": row["seeds"],
         "Final" if several_metrics else f"Final {row['metric']}": with_margin(row["final"], row["final_ci95"]),

@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tlcrl.analysis import metrics
 from tlcrl.analysis.records import Run
 from tlcrl.config.schema import Count, checked
 from tlcrl.config.settings import COMPONENTS, construct, flatten
@@ -74,6 +75,11 @@ class Spec:
     last: Count = 5
     baseline: Filter = field(default_factory=dict)
     threshold: float | None = None
+    better: Literal["higher", "lower"] | None = None
+
+    def direction(self, metric: str) -> int:
+        """As `metrics.direction`, unless the spec says which is better."""
+        return metrics.direction(metric) if self.better is None else 1 if self.better == "higher" else -1
 
     def __post_init__(self) -> None:
         if self.y_limits and self.y_limits[0] >= self.y_limits[1]:
@@ -117,8 +123,8 @@ def check_against(spec: Spec, runs: Sequence[Run]) -> None:
     require_metrics(spec.metric, runs)
 
 
-def require_metrics(metrics: Iterable[str], runs: Sequence[Run]) -> None:
-    require_known("No run has logged the metric", metrics, set().union(*(run.metrics for run in runs)))
+def require_metrics(names: Iterable[str], runs: Sequence[Run]) -> None:
+    require_known("No run has logged the metric", names, set().union(*(run.metrics for run in runs)))
 
 
 def require_known(complaint: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -12,21 +12,25 @@ _CONFIDENCE = 0.95
 _MOST_POINTS = 200  # of a curve that has to be interpolated
 
 
-def moving_average(y: np.ndarray, window: int) -> np.ndarray:
-    """The mean of each point and those before it, up to `window` of them."""
-    window = min(window, len(y))
-    return np.convolve(y, np.ones(window))[: len(y)] / np.minimum(np.arange(1, len(y) + 1), window)
+def moving_average(x: np.ndarray, y: np.ndarray, window: int) -> np.ndarray:
+    """The mean of each point and those before it, up to `window` of them. The one before training stands apart."""
+    trained = y[x > 0]
+    if window == 1 or not len(trained):
+        return y
+    window = min(window, len(trained))
+    means = np.convolve(trained, np.ones(window))[: len(trained)] / np.minimum(np.arange(1, len(trained) + 1), window)
+    return np.concatenate([y[x <= 0], means])
 
 
-def align(traces: Sequence[Trace], window: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Smooth each run and put all on one axis, as far as the shortest goes. Gives [points] and [runs, points]."""
+def align(traces: Sequence[Trace]) -> tuple[np.ndarray, np.ndarray]:
+    """Put all runs on one axis, as far as the shortest goes. Gives [points] and [runs, points]."""
     axis = traces[0][0]
     if all(np.array_equal(x, axis) for x, _ in traces):
-        return axis, np.array([moving_average(y, window) for _, y in traces])
+        return axis, np.array([y for _, y in traces])
     end = min(x[-1] for x, _ in traces)
     start = min(end, max(x[0] for x, _ in traces))
     axis = np.unique(np.linspace(start, end, min(_MOST_POINTS, max(2, *(len(x) for x, _ in traces)))))
-    return axis, np.array([np.interp(axis, x, moving_average(y, window)) for x, y in traces])
+    return axis, np.array([np.interp(axis, x, y) for x, y in traces])
 
 
 def half_width(sample: np.ndarray, band: str = "ci95") -> np.ndarray:

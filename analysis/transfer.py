@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tlcrl.analysis import metrics, statistics
+from tlcrl.analysis import statistics
 from tlcrl.analysis.grouping import Pool, Scene, kind_for, pool_notes
 from tlcrl.analysis.labels import gather
 from tlcrl.analysis.records import Trace
@@ -28,13 +28,13 @@ def transfer(scene: Scene, pools: list[Pool], spec: Spec) -> Table | None:
             kind = kind_for(scene.runs, metric, spec.rows)
             reused = target.traces(kind, metric, "env_step")
             scratch = baseline.traces(kind, metric, "env_step") if baseline else []
-            if not reused:
+            if not reused or not spec.direction(metric):
                 continue
             about = {"scenario": scene.title, "metric": metric, "rows": kind, "label": full_label(target, spec)}
             about["baseline"] = full_label(baseline, spec) if baseline else ""
             for counted in (False, True):
                 costs = [run.source_cost * counted for run in target.runs]
-                measures = _compare(reused, scratch, costs, metrics.direction(metric), spec)
+                measures = _compare(reused, scratch, costs, spec.direction(metric), spec)
                 rows += [about | {"source_cost": "with" if counted else "without"} | row for row in measures]
     if not rows:
         return None
@@ -76,7 +76,7 @@ def _compare(
         sides = []
         for traces in (shifted, scratch):
             times = np.array(
-                [reaching(x, sign * statistics.moving_average(y, spec.smooth), sign * threshold) for x, y in traces]
+                [reaching(x, sign * statistics.moving_average(x, y, spec.smooth), sign * threshold) for x, y in traces]
             )
             missed = np.isnan(times)
             # A seed that never gets there counts with its whole length, which makes the mean a lower bound.

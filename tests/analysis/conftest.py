@@ -4,7 +4,12 @@ import pandas as pd
 import pytest
 
 from benchmarks.figures import LEARNER, SCENARIO, write_run
+from tlcrl.analysis import gallery
 from tlcrl.commands import figures
+
+
+def no_picture(chart, stem):
+    pass
 
 
 class Sweep:
@@ -44,7 +49,8 @@ class Sweep:
         return self.table("mine")
 
     def files(self, name, suffix="csv"):
-        return sorted(file for file in self.figures.glob(f"*.{suffix}") if file.stem.rsplit("-", 2)[0] == name)
+        files = self.figures.glob(f"{name}-*.{suffix}")
+        return sorted(file for file in files if file.stem.removeprefix(f"{name}-").startswith(("grid", "deep", "col")))
 
     def table(self, name):
         (file,) = self.files(name)
@@ -59,5 +65,5 @@ def drawn_sweep(tmp_path):
 @pytest.fixture
 def sweep(drawn_sweep, monkeypatch):
     """Skips the pictures, which take nearly all the time. They are drawn from the numbers that the CSV files hold."""
-    monkeypatch.setattr(figures, "draw", lambda chart, stem: None)
+    monkeypatch.setattr(gallery, "draw", no_picture)
     return drawn_sweep

@@ -22,7 +22,7 @@ def test_each_run_is_smoothed_before_the_mean_and_its_band_are_taken(sweep):
     sweep.draw()
     smooth, raw = sweep.table("return"), sweep.table("return-raw")
     assert list(smooth["x"]) == [0, 1, 2, 3, 4, 5]
-    assert list(smooth["mean"].iloc[[0, 1, 5]]) == pytest.approx([30, 18.5, 5])
+    assert list(smooth["mean"].iloc[[0, 1, 5]]) == pytest.approx([30, 7, 5])
     margin = T_975_WITH_2_DEGREES * (7 / 3) ** 0.5
     assert list(smooth[["low", "high"]].iloc[-1]) == pytest.approx([5 - margin, 5 + margin], rel=1e-6)
     assert raw["mean"].iloc[-1] == 15

@@ -1,6 +1,7 @@
 import shlex
 import shutil
 
+import pandas as pd
 import pytest
 
 from tlcrl.commands import rank
@@ -13,15 +14,18 @@ def add(sweep, command, values, seed=0, **options):
     """A made-up curve under real settings."""
     settings = compose(*shlex.split(command))
     identity = identify(settings)
-    folder = sweep.add(values, seed, keys=identity.settings, settings=identity.settings, **options)
+    folder = sweep.add(
+        values, seed, keys=identity.settings, settings=identity.settings, learns=identity.learns, **options
+    )
     folder.write_config(settings.config)
+    folder.report(**{key: settings.config[key] for key in ("episodes", "steps")} | options.get("status", {}))
     return folder
 
 
 def ranked(sweep, *arguments):
     assert rank.main([f"out={sweep.root}", *arguments]) == 0
-    (name,) = {file.stem.rsplit("-", 2)[0] for file in sweep.figures.glob("rank-*.csv")}
-    return sweep.table(name)
+    (file,) = sweep.figures.glob("rank-*.csv")
+    return pd.read_csv(file)
 
 
 @pytest.mark.parametrize("metric", ["return", "delay"])

@@ -34,8 +34,8 @@ def test_a_spec_sets_filter_labels_order_metric_axis_smoothing_and_band(sweep):
     assert table["colour"][0] == "#ff0000"
     plain = table.query("label == 'dqn'")
     assert list(plain["x"]) == [0, 100, 200]
-    assert list(plain["mean"]) == pytest.approx([-0.2, -0.35, -0.7])
-    assert list(plain["high"] - plain["mean"]) == pytest.approx([0.1, 0.05, 0])
+    assert list(plain["mean"]) == pytest.approx([-0.2, -0.5, -0.7])
+    assert list(plain["high"] - plain["mean"]) == pytest.approx([0.1, 0, 0])
 
 
 def test_grouping_by_too_few_keys_never_pools_different_settings(sweep):

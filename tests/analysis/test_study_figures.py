@@ -32,11 +32,11 @@ def test_an_exploration_study_of_one_tiny_run_yields_its_figures(sweep, study, n
 
 
 def test_figure_4_is_smoothed_and_figure_8_is_not(sweep):
-    sweep.add([0, 10], studies=["exploration_grid"])
+    sweep.add([-99, 0, 10], studies=["exploration_grid"])
     sweep.add([7, 7], keys={"heads": 4})  # no part of the study
     sweep.draw()
-    assert list(sweep.table("exploration-figure4")["mean"]) == [0, 5]
-    assert list(sweep.table("exploration-figure8a")["mean"]) == [0, 10]
+    assert list(sweep.table("exploration-figure4")["mean"]) == [-99, 0, 5]
+    assert list(sweep.table("exploration-figure8a")["mean"]) == [-99, 0, 10]
     assert sweep.table("return")["label"].nunique() == 2
 
 
@@ -77,6 +77,6 @@ def test_targets_without_their_baseline_still_get_a_table(sweep, capsys):
 
 
 def test_a_study_changed_beyond_its_paper_s_figures_gets_the_default_ones(sweep):
-    sweep.add([1, 3], keys={"abstraction.name": "movement"}, studies=["reuse_abstractions"])
+    sweep.add([0, 1, 3], keys={"abstraction.name": "movement"}, studies=["reuse_abstractions"])
     sweep.draw()
-    assert list(sweep.table("return")["mean"]) == [1, 2]
+    assert list(sweep.table("return")["mean"]) == [0, 1, 2]

@@ -167,6 +167,12 @@ class RunFolder:
             write_bytes(self.tests_file, b"".join(map(encode, rows)))
             write_bytes(self.tests_file.with_suffix(".count"), b"%d" % len(rows))
 
+    def edition(self) -> list[Any]:
+        """Changes whenever anything that figures show of the run does."""
+        files = filter(Path.exists, (self.record_file, self.status_file, self.metrics_file))
+        stamps = [(stat.st_ctime_ns, stat.st_size) for stat in map(Path.stat, files)]
+        return [self.path.name, stamps, self.tests(), self.studies()]
+
     def studies(self, record: dict[str, Any] | None = None) -> list[str]:
         markers = {marker.name for marker in (self.path / "studies").glob("*")}
         return sorted(markers.union(record["studies"] if record else ()))
