@@ -1,4 +1,7 @@
-"""`python train.py ...` is `tlcrl train ...`."""
+"""`python train.py ...` is `tlcrl train ...`, the @hydra.main application in tlcrl/commands/train.py.
+
+Hydra's tab completion looks for that decorator's name in this file.
+"""
 
 import sys
 

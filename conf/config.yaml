@@ -11,8 +11,17 @@ defaults:
   - agent: dqn
   - env: grid
   - experiment: null
-  - override hydra/launcher: auto
+  - override hydra/launcher: ${tlcrl_launcher:} # $TLCRL_LAUNCHER, else slurm where a cluster is configured, else local
   - override hydra/sweeper: planner
+  - override hydra/help: tlcrl
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+# Runs go to `out`, so Hydra needs no folder of its own.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
 
 seed: 0 # weights, acting, masks and replay sampling
 traffic_seed: 0 # the traffic, which all agents and seeds share

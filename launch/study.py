@@ -6,7 +6,7 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from tlcrl.config.overrides import MOST_JOBS, Axis, Interval, bare, read_axis
+from tlcrl.config.overrides import MOST_JOBS, Axis, Interval, bare, read_overrides
 from tlcrl.config.schema import Count, Whole, checked
 from tlcrl.errors import UserError
 
@@ -20,6 +20,7 @@ class Study:
     params: dict[str, Any]
     grids: dict[str, dict[str, Any]]
     dry_run: bool
+    show: bool
     samples: Count | None
     search_seed: Whole
 
@@ -51,20 +52,27 @@ def expand(study: Study, typed: Axes) -> list[Point]:
 
     points: dict[str, list[Point]] = {}
     for name, grid in sorted(grids.items(), key=lambda item: "reuse" in item[1]):
-        combinations = _combine(_replace(shared, grid), study)
+        combined = combinations(_replace(shared, grid), study.samples, study.search_seed)
         if "reuse" not in grid:
-            points[name] = [Point(values) for values in combinations]
+            points[name] = [Point(values) for values in combined]
             continue
-        origin = combinations[0]["reuse"]
+        origin = combined[0]["reuse"]
         if origin not in grids or "reuse" in grids[origin]:
             raise UserError(f"grid {name}: reuse={origin} should name a grid of this sweep that reuses nothing itself")
         matching = {"seed", *shared.keys() - grid.keys() - grids[origin].keys()}
-        points[name] = [target for values in combinations for target in _targets(values, points[origin], matching)]
+        points[name] = [target for values in combined for target in _targets(values, points[origin], matching)]
     return [point for grid_points in points.values() for point in grid_points]
 
 
+def with_typed(params: dict[str, Any], typed: Axes) -> Axes:
+    return _replace(_read(params), typed)
+
+
 def _read(keys: dict[str, Any]) -> Axes:
-    return {key: read_axis(key, value) if isinstance(value, str) else [value] for key, value in keys.items()}
+    return {
+        key: read_overrides([f"{key}={value}"])[key] if isinstance(value, str) else [value]
+        for key, value in keys.items()
+    }
 
 
 def _replace(axes: Axes, changes: Axes) -> Axes:
@@ -83,15 +91,15 @@ def _narrow_to_agents(grids: dict[str, Axes], typed: Axes) -> dict[str, Axes]:
     return {name: grids[name] | {"agent": axis} for name, axis in kept.items() if axis}
 
 
-def _combine(axes: Axes, study: Study) -> list[dict[str, Any]]:
+def combinations(axes: Axes, samples: int | None = None, search_seed: int = 0) -> list[dict[str, Any]]:
     """Every combination of the listed values, at each random draw from the ranges."""
     listed = {key: axis for key, axis in axes.items() if isinstance(axis, list)}
     ranges = {key: axis for key, axis in axes.items() if isinstance(axis, Interval)}
-    samples = study.samples if ranges and study.samples else 1
+    samples = samples if ranges and samples else 1
     if (count := samples * math.prod(map(len, listed.values()))) > MOST_JOBS:
         raise UserError(f"This sweep has {count:,} jobs, and the limit is {MOST_JOBS:,}.")
     # With a stream for each key, more samples or another range leave the draws so far as they were.
-    streams = {key: random.Random(f"{study.search_seed} {bare(key)}") for key in ranges}
+    streams = {key: random.Random(f"{search_seed} {bare(key)}") for key in ranges}
     draws = [{key: ranges[key].draw(streams[key]) for key in ranges} for _ in range(samples)]
     return [
         dict(zip(listed, values, strict=True)) | draw

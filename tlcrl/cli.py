@@ -2,14 +2,12 @@
 
 import argparse
 import ast
-import gc
-import importlib
 import os
 import signal
 import sys
 from pathlib import Path
-from types import ModuleType
 
+from tlcrl.commands import load
 from tlcrl.config.own_code import open_own_folder
 from tlcrl.errors import UserError
 
@@ -45,14 +43,14 @@ def main(argv: list[str] | None = None) -> int:
         return 2
 
     module = COMMANDS[name][0]
-    if _HELP.intersection(arguments):  # read, not imported, which would take seconds
+    if name != "train" and _HELP.intersection(arguments):  # read, not imported, which would take seconds
         source = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
         print(ast.get_docstring(ast.parse(source.read_bytes())))
         return 0
 
     _prepare_process()
     try:
-        return _load(module).main(arguments if name == "train" else _find_own_modules(arguments))
+        return load(module).main(arguments if name == "train" else _find_own_modules(arguments))
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -71,16 +69,6 @@ def _find_own_modules(arguments: list[str]) -> list[str]:
     if known.config_dir:
         open_own_folder(known.config_dir)
     return rest
-
-
-def _load(module: str) -> ModuleType:
-    """Garbage collection would go through torch's objects again and again: a third of the start-up time."""
-    gc.disable()
-    try:
-        return importlib.import_module(module)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _prepare_process() -> None:

@@ -3,29 +3,33 @@
 import copy
 import difflib
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import hydra
 import yaml
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from tlcrl import conf
+from tlcrl.config.hydra_setup import OUR_CONFIGS, explained, readable_configs
 from tlcrl.config.overrides import bare, read_overrides, single_values
-from tlcrl.config.own_code import open_own_folder
 from tlcrl.config.settings import COMPONENTS, Config, Settings, flatten, resolve
 from tlcrl.errors import UserError
 
-_OUR_FOLDER = Path(conf.__file__).parent
+_NETWORK_KEYS = {"env.sumocfg", "env.net_file"}
 _OF_ONE_NETWORK = (
     "sumocfg",
     "net_file",
     "route_files",
     "additional_files",
+    "extra_files",
     "eval_route_files",
+    "program",
     "signals",
     "begin",
     "end",
@@ -43,8 +47,10 @@ def compose(*overrides: str, config_dir: Path | str | None = None) -> Settings:
 def override_env(env: Config, overrides: Sequence[str]) -> Config:
     """A stored run's `env` block after overrides such as `env.scale=2`; `env=NAME` starts from that preset instead."""
     values = single_values(read_overrides(overrides))
+    if _NETWORK_KEYS & values.keys() and "sumocfg" not in env:
+        values.setdefault("env", "sumo")
     config = {"env": Composer().fill({"env": values.pop("env")})[0]["env"] if "env" in values else copy.deepcopy(env)}
-    if "env.sumocfg" in values or "env.net_file" in values:  # what belonged to the old network does not carry over
+    if _NETWORK_KEYS & values.keys():  # what belonged to the old network does not carry over
         config["env"] |= {key: None for key in _OF_ONE_NETWORK if key in config["env"]}
     if "env.route_files" in values and "eval_route_files" in config["env"]:  # or they would go unplayed
         config["env"]["eval_route_files"] = None
@@ -57,35 +63,44 @@ class Composer:
     """Hydra needs a tenth of a second for a config, so it composes each choice of groups once for a whole sweep."""
 
     def __init__(self, config_dir: Path | str | None = None) -> None:
-        self.user_folder = open_own_folder(config_dir) if config_dir else None
-        self._files: dict[Path, Path] = {}
-        for folder in filter(None, (_OUR_FOLDER, self.user_folder)):
-            for file in folder.rglob("*.yaml"):
-                ours = self._files.setdefault(file.relative_to(folder), file)
-                if ours != file and ours.read_bytes() != file.read_bytes():
-                    raise UserError(f"{file} would be ignored, as tlcrl has a config of that name. Rename it.")
-        self._edition = hash(tuple((file, file.stat().st_mtime_ns) for file in self._files.values()))
+        folder = readable_configs(config_dir) if config_dir else None
+        files = {
+            file: file.relative_to(root)
+            for root in filter(None, (OUR_CONFIGS, folder))
+            for file in root.rglob("*.yaml")
+        }
         self._groups: dict[str, list[str]] = {}
-        for name in sorted(self._files):
+        for name in sorted(set(files.values())):
             self._groups.setdefault(name.parent.as_posix(), []).append(name.stem)
+        edition = hash(tuple((file, file.stat().st_mtime_ns) for file in files))
+        self._compose: Callable[[tuple[str, ...]], DictConfig] = functools.partial(_compose_apart, folder, edition)
+        self._templates: dict[tuple[str, ...], Config] = {}
+
+    @classmethod
+    def within(cls, config: DictConfig, loader: ConfigLoader) -> Self:
+        """For a sweeper: it composes as the Hydra application that is running does."""
+        own = [source.path for source in config.hydra.runtime.config_sources if source.provider == "command-line"]
+        composer, name = cls(*own), config.hydra.job.config_name
+        launcher = f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}"
+        composer._compose = lambda choices: loader.load_configuration(name, [launcher, *choices], RunMode.RUN)
+        return composer
 
     def options(self, key: str) -> list[str]:
         """The configs to choose from; none if `key` is not a group."""
         return [name for name in self._groups.get(bare(key).partition("@")[0], []) if not name.startswith("_")]
 
-    def master(self, values: Mapping[str, Any]) -> DictConfig:
-        """What Hydra makes of the groups among `values`, with its own node. Shared, so not to be changed."""
-        return self._template(values)[0]
-
     def fill(self, values: Mapping[str, Any]) -> tuple[Config, list[str]]:
         """A job's plain config, and the keys among `values` that it does not have."""
-        config = copy.deepcopy(self._template(values)[1])
+        template = self._template(values)
+        if _NETWORK_KEYS & values.keys() and "env" not in values and "sumocfg" not in template["env"]:
+            template = self._template({**values, "env": "sumo"})
+        config = copy.deepcopy(template)
         absent = [key for key, value in values.items() if not self.options(key) and not assign(config, key, value)]
         if "${" in repr(config) or "???" in repr(config):
             config = plain(OmegaConf.create(config))
         return config, absent
 
-    def _template(self, values: Mapping[str, Any]) -> tuple[DictConfig, Config]:
+    def _template(self, values: Mapping[str, Any]) -> Config:
         choices, mistakes = [], []
         for key, value in values.items():
             if not (options := self.options(key)):
@@ -95,12 +110,18 @@ class Composer:
             elif value is None:
                 choices.append(f"~{bare(key)}")
             else:  # our groups are all in the defaults list already, so they take no `+`
-                choices.append(f"{bare(key) if (_OUR_FOLDER / bare(key)).is_dir() else key}={_quoted(value)}")
+                choices.append(f"{bare(key) if (OUR_CONFIGS / bare(key)).is_dir() else key}={_quoted(value)}")
         if mistakes:
             raise UserError("\n".join(mistakes))
-        if self.user_folder:
-            choices.append(f"hydra.searchpath=[{_quoted(f'tlcrl://{self.user_folder}')}]")
-        return _ask_hydra(tuple(sorted(choices)), self._edition)
+        if (chosen := tuple(sorted(choices))) not in self._templates:
+            try:
+                template = cast(Config, OmegaConf.to_container(self._compose(chosen)))
+            except (HydraException, yaml.YAMLError, ValueError) as error:
+                raise explained(error) from error
+            if "experiment" in template:
+                raise UserError("experiment: its file should begin with the line `# @package _global_`")
+            self._templates[chosen] = {key: value for key, value in template.items() if key != "hydra"}
+        return self._templates[chosen]
 
 
 def assign(config: Config, key: str, value: Any) -> bool:
@@ -146,17 +167,16 @@ def no_such_key(key: str, config: Config) -> str:
 
 
 @functools.cache
-def _ask_hydra(overrides: tuple[str, ...], _edition: int) -> tuple[DictConfig, Config]:
+def _compose_apart(folder: Path | None, _edition: int, choices: tuple[str, ...]) -> DictConfig:
+    """Hydra has one global state, which may belong to a Hydra application of the caller's own."""
+    search_path = [f"hydra.searchpath=[{_quoted(f'file://{folder}')}]"] if folder else []
+    state = GlobalHydra.instance()
+    callers, state.hydra = state.hydra, None
     try:
         with hydra.initialize_config_module("tlcrl.conf", version_base="1.3"):
-            master = hydra.compose("config", list(overrides), return_hydra_config=True)
-    except (HydraException, yaml.YAMLError, ValueError) as error:
-        raise UserError(str(error).partition("\nConfig search path")[0].strip()) from error
-    template = cast(Config, OmegaConf.to_container(master))
-    del template["hydra"]
-    if "experiment" in template:
-        raise UserError("experiment: its file should begin with the line `# @package _global_`")
-    return master, template
+            return hydra.compose("config", [*choices, *search_path])
+    finally:
+        GlobalHydra.instance().hydra = callers
 
 
 def _quoted(value: object) -> str:

@@ -11,7 +11,9 @@ from tlcrl.launch.study import Study, expand
 
 
 def points(*typed, params=None, grids=None, samples=None, search_seed=0):
-    study = Study(params=params or {}, grids=grids or {}, dry_run=False, samples=samples, search_seed=search_seed)
+    study = Study(
+        params=params or {}, grids=grids or {}, dry_run=False, show=False, samples=samples, search_seed=search_seed
+    )
     return expand(study, read_overrides(typed))
 
 

@@ -58,7 +58,7 @@ def test_a_study_takes_another_option_of_a_group_whose_keys_it_sets(tlcrl):
     done = tlcrl(
         "train", "experiment=exploration_grid", "reward=delay", "exploration=ucb", "agent=bdqn", "--cfg", "job"
     )
-    assert "rewards.Delay" in done.text
+    assert "builtin:reward.delay" in done.text
     assert "fold_forced: false" in done.text
 
 

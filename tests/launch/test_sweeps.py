@@ -25,8 +25,9 @@ BASELINE = ("-m", "agent=constant", *SHORT)
         (["heads=0", "agent.gama=0.9", "seed=0,-1"], ["heads=0", "Did you mean agent.gamma", "seed=-1"]),
         (["agent.period=10"], ["agent.period: no such key"]),
         (["hydra.launcher.n_jobs=0"], ["hydra.launcher.n_jobs=0"]),
-        (["hydra.launcher.partition=general"], ["partition: no such key", "launcher is local"]),
-        (["hydra/launcher=joblib"], ["local, slurm"]),
+        (["hydra.launcher.partition=general"], ["hydra.launcher.partition", "launcher is local"]),
+        (["hydra/launcher=joblib"], ["local", "slurm"]),
+        (["hydra/launcher=submitit_local"], ["use local, slurm"]),
         (["hydra/launcher=slurm"], ["no SLURM controller"]),
     ],
 )

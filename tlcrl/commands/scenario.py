@@ -54,7 +54,7 @@ def main(argv: list[str]) -> int:
         elif "download" in keys:
             _download(parse(Download, argv))
         else:
-            _describe(argv, keys)
+            _describe(argv)
     except OSError as error:
         if not error.filename:
             raise
@@ -62,12 +62,10 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _describe(argv: list[str], keys: set[str]) -> None:
+def _describe(argv: list[str]) -> None:
     from tlcrl.inspection.description import describe  # SUMO and matplotlib, which a download does not need
 
     arguments, overrides = parse_with_env(Describe, argv)
-    if "env" not in keys and keys & {"env.sumocfg", "env.net_file"}:
-        overrides.insert(0, "env=sumo")
     print(describe(overrides, None if arguments.picture == "none" else Path(arguments.picture).expanduser()))
 
 
@@ -77,7 +75,7 @@ def _build(keys: Build) -> None:
     )
     chosen = shlex.join([f"env.sumocfg={sumocfg}", f"env.eval_route_files={evaluation}"])
     print(f"Built {sumocfg}. Its trips are random, not measured.\n{osm.NOTICE}\n")
-    print(f"Look at it: tlcrl scenario {chosen}\nTrain on it: tlcrl train agent=movement_dqn env=sumo {chosen}")
+    print(f"Look at it: tlcrl scenario {chosen}\nTrain on it: tlcrl train agent=movement_dqn {chosen}")
 
 
 def _download(keys: Download) -> None:

@@ -1,54 +1,109 @@
-"""usage: tlcrl train [-m] [--config-dir DIR] [--cfg job] [key=value ...]
-
-  tlcrl train agent=bdqn heads=4 episodes=50              one run, in this process
-  tlcrl train -m agent=bdqn heads=4,10 'seed=range(3)'    a sweep: every combination
-  tlcrl train -m 'agent.lr=log(1e-5,1e-3)' samples=20     a random search; also interval(a,b), int(interval(a,b))
-  tlcrl train experiment=exploration_grid seed=0,1        a study; a value given here replaces the study's own
-  tlcrl train experiment=exploration_grid dry_run=true    its jobs, core-hours and disk, without running it
-
-The same command again skips finished runs, resumes stopped ones and retries failed ones; a larger
-`episodes` or `steps` continues them. Ctrl-C saves checkpoints first.
-
-  -m, --multirun     sweep, on `hydra/launcher=local` or `slurm`; by default SLURM where a controller answers
-  --config-dir DIR   a folder with config groups, and `_target_` modules, of your own
-  --cfg job          print every key with its value, and run nothing; `--cfg hydra` prints those of the launcher
-  --groups           list the config groups and their options
-
-Exit code: 0 when all runs are done, 1 when one is not, 2 for a mistake in the command, 128 + the signal when stopped.
-"""
+"""The Hydra application behind `tlcrl train`. Its help is in conf/hydra/help/tlcrl.yaml."""
 
 import argparse
-from typing import Any, cast
+import functools
+import itertools
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from hydra.core.plugins import Plugins
+import hydra
+import yaml
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
 
-from tlcrl.composition import Composer
-from tlcrl.config.overrides import read_overrides
-from tlcrl.config.settings import COMPONENTS
-from tlcrl.launch.sweep import show_config, sweep
+from tlcrl.commands import load
+from tlcrl.config import hydra_setup
+from tlcrl.config.overrides import as_sweep, bare, quoted
+
+_SHORT_KEYS = {"+experiment": "experiment"} | {
+    key: f"hydra.sweeper.{key}" for key in ("dry_run", "samples", "search_seed")
+}
+_COMPLETION = ("-sc", "--shell-completion")
+_JOB_QUESTIONS = (["--cfg", "job"], ["--cfg=job"], ["-c", "job"])
+_QUESTIONS = {"-h", "--help", "--hydra-help", "--version", "-c", "--cfg", "-i", "--info", *_COMPLETION}
+
+
+@hydra.main(config_path="pkg://tlcrl.conf", config_name="config", version_base="1.3")
+def train(config: DictConfig) -> None:
+    """One run. Sweeps go through the sweepers in hydra_plugins/ instead."""
+    load("tlcrl.commands.sweeps").run_single(config)  # which --help and tab completion do without
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("tlcrl train", add_help=False, allow_abbrev=False)
-    parser.add_argument("overrides", nargs="*", metavar="key=value")
-    parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-cd", "--config-dir")
-    parser.add_argument("-c", "--cfg", choices=["job", "hydra"])
-    parser.add_argument("--groups", action="store_true")
-    command = parser.parse_intermixed_args(argv)
+    parser.add_argument("-m", "--multirun", action="store_true")
+    known, words = parser.parse_known_args(argv)
+    # What follows -sc is for the shell. Any other word is an override, unless it is a flag's value.
+    typed = [
+        word
+        for before, word in itertools.pairwise(["", *words])
+        if not word.startswith("-") and ("=" in word or not before.startswith("-")) and before not in _COMPLETION
+    ]
+    flags = ["--help" if word == "--groups" else word for word in words if word not in typed]
+    overrides = _for_hydra(typed)
+    keys = {bare(override.partition("=")[0]) for override in overrides}
 
-    composer = Composer(command.config_dir)
-    if command.groups:
-        for group in (*COMPONENTS, "experiment", "hydra/launcher"):
-            print(f"{group}: {', '.join(composer.options(group))}")
-        return 0
-    if command.cfg:
-        show_config(composer, command.overrides, of_launcher=command.cfg == "hydra")
-        return 0
-    if not command.multirun and not {"experiment", "+experiment"} & read_overrides(command.overrides).keys():
-        return sweep(composer, command.overrides, single=True)
-    unused = cast(Any, None)  # jobs are handed checked settings, not a Hydra context and a task
-    planner = Plugins.instance().instantiate_sweeper(
-        config=composer.master({}), hydra_context=unused, task_function=unused
-    )
-    return planner.sweep(command.overrides)
+    is_study = known.multirun or not keys.isdisjoint(("experiment", "hydra/sweeper"))
+    if is_study and flags in _JOB_QUESTIONS and "hydra/sweeper" not in keys:
+        overrides, flags = [*overrides, "hydra.sweeper.show=true"], []  # only the sweeper knows a study's own keys
+    sweeps = is_study and _QUESTIONS.isdisjoint(flag.partition("=")[0] for flag in flags)
+    if sweeps:
+        overrides, flags = list(map(as_sweep, overrides)), [*flags, "--multirun"]
+    elif keys & {"env.sumocfg", "env.net_file"} and not keys & {"env", "experiment"}:
+        overrides.append("env=sumo")
+    launches = (sweeps and "hydra.sweeper.show=true" not in overrides) or "hydra" in flags
+    if known.config_dir:
+        flags += ["--config-dir", str(hydra_setup.readable_configs(known.config_dir))]
+    try:
+        with _command_line([*overrides, *flags]), hydra_setup.default_launcher(_launcher if launches else None):
+            train()
+    except SystemExit as end:
+        return int(end.code or 0)
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if not sweeps:
+            from tlcrl.composition import compose
+
+            compose(*(word for word in overrides if not bare(word).startswith("hydra")), config_dir=known.config_dir)
+        mistake = hydra_setup.explained(error)
+        if "'hydra.launcher." in str(mistake) and "hydra/launcher" not in keys:
+            mistake = UserError(
+                f"{mistake}\nWhere no cluster is configured the launcher is local, whose only key is n_jobs."
+            )
+        raise mistake from None
+    return 0
+
+
+def _for_hydra(typed: list[str]) -> list[str]:
+    pairs = (word.partition("=") for word in typed)
+    return [quoted(_SHORT_KEYS.get(key, key) + equals + value) for key, equals, value in pairs]
+
+
+@functools.cache
+def _launcher() -> str:
+    from tlcrl.launch import scheduler
+
+    return "slurm" if scheduler.is_configured() else "local"
+
+
+@contextmanager
+def _command_line(arguments: list[str]) -> Iterator[None]:
+    """Hydra reads sys.argv. Asked for full errors, it raises them, and they can be worded as tlcrl's others are."""
+    argv, sys.argv = sys.argv, [sys.argv[0], *arguments]
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    add_argument = argparse.ArgumentParser.add_argument
+
+    # Hydra 1.3 gives one flag a help that is not a string, which Python 3.14 alone refuses.
+    def add_with_text(parser: argparse.ArgumentParser, *names: str, **keys: Any) -> argparse.Action:
+        return add_argument(parser, *names, **keys | ({"help": str(keys["help"])} if keys.get("help") else {}))
+
+    argparse.ArgumentParser.add_argument = add_with_text  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        sys.argv, argparse.ArgumentParser.add_argument = argv, add_argument  # type: ignore[method-assign]
+        _launcher.cache_clear()

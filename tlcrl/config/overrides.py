@@ -1,4 +1,4 @@
-"""Reads `key=value` overrides: Hydra's grammar, except that paths and ids need no quoting."""
+"""Overrides are in Hydra's grammar. This adds the quotes that let paths and signal ids work as they are typed."""
 
 import itertools
 import math
@@ -10,21 +10,23 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from tlcrl.errors import UserError
 
 MOST_JOBS = 100_000
 # Hydra would read the signal id 360082_360083, or a folder named 1e-3, as a number.
-_TEXT_KEY = re.compile(r"source|study|wandb\.(project|entity)|env\.(signals|sumocfg|\w+_files?)")
-_NEVER_SPLIT = re.compile(r"out|hydra\.launcher\.(partition|account|qos|gres|constraint|exclude|container)")
-_ITEM = re.compile(r"""(?:\[[^\]]*\]|(?<![^,])\s*(?:'[^']*'|"[^"]*")|[^,])+""")
+_TEXT_KEY = re.compile(r"source|study|wandb\.(project|entity)|env\.(signals|program|sumocfg|\w+_files?)")
+_NEVER_SPLIT = re.compile(
+    r"out|hydra\.(launcher\.(partition|account|qos|gres|constraint|exclude|container|cache)|sweeper\.storage)"
+)
+_ITEM = re.compile(r"""(?:\[[^\]]*\]|\{[^}]*\}|(?<![^,])\s*(?:'[^']*'|"[^"]*")|[^,])+""")
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A range for random search. It gives integers, both ends included, if its ends are integers."""
+    """A range for a search. It gives integers, both ends included, if its ends are integers."""
 
     start: float
     end: float
@@ -34,37 +36,55 @@ class Interval:
         whole = isinstance(self.start, int)
         low, high = self.start, self.end + whole
         value = math.exp(rng.uniform(math.log(low), math.log(high))) if self.log else rng.uniform(low, high)
-        # Four digits keep labels and the winner's overrides readable.
-        return math.floor(value) if whole else min(max(float(f"{value:.4g}"), low), high)
+        return math.floor(value) if whole else self.rounded(value)
+
+    def rounded(self, value: float) -> float:
+        """Four digits keep names, labels and the winner's overrides readable."""
+        return min(max(float(f"{value:.4g}"), self.start), self.end)
 
 
 Axis = list[Any] | Interval
 
 
-def read_overrides(arguments: Iterable[str]) -> dict[str, Axis]:
-    """The values of each key. A key keeps its prefix (`+`, `++` or `~`); of two equal keys the last counts."""
-    axes: dict[str, Axis] = {}
-    for argument in arguments:
-        key, is_pair, text = argument.partition("=")
-        if not re.fullmatch(r"(\+\+?|~)?[\w./@-]+", key) or not (is_pair or key.startswith("~")):
-            raise UserError(f"{argument}: expected key=value")
-        axes[key] = read_axis(key, text) if is_pair else [None]
-    return axes
-
-
-def read_axis(key: str, text: str) -> Axis:
-    key = bare(key)
+def quoted(argument: str) -> str:
+    """An override as typed, in a form that Hydra reads as it was meant."""
+    key, is_pair, text = argument.partition("=")
+    if not re.fullmatch(r"(\+\+?|~)?[\w./@-]+", key) or not (is_pair or key.startswith("~")):
+        raise UserError(f"{argument}: expected key=value")
+    if not is_pair:
+        return key
     if not text:
         raise UserError(f"{key}=: needs a value; null switches a key off")
-    is_text = _TEXT_KEY.fullmatch(key)
-    if _NEVER_SPLIT.fullmatch(key) or (is_text and os.path.exists(os.path.expanduser(text))):  # noqa: PTH110, PTH111
-        return [_literal(text, lists=False)]
+    is_text = _TEXT_KEY.fullmatch(bare(key))
+    if _NEVER_SPLIT.fullmatch(bare(key)) or (is_text and os.path.exists(os.path.expanduser(text))):  # noqa: PTH110, PTH111
+        return f"{key}={_as_text(text, nested=False)}"
     if not is_text:
+        spelled_out = f"{key}=" + re.sub(r"\blog\(([^()]*)\)", r"tag(log,interval(\1))", text)
         try:
-            return _by_hydra(key, text)
-        except HydraException:
+            _parsed(spelled_out)
+        except UserError:
             pass  # accents, parentheses or `=`: it is text after all
-    return [_literal(item) for item in _ITEM.findall(text)]
+        else:
+            return spelled_out
+    return f"{key}=" + ",".join(map(_as_text, _ITEM.findall(text)))
+
+
+def as_sweep(override: str) -> str:
+    """Hydra tries a sweep's fixed keys on the default job, which may lack them. As a choice of one, they wait."""
+    key, is_pair, text = override.partition("=")
+    if not is_pair or key.startswith(("~", "experiment")) or bare(key).startswith("hydra"):
+        return override
+    return override if _parsed(override).is_sweep_override() else f"{key}=choice({text})"
+
+
+def read_overrides(arguments: Iterable[str]) -> dict[str, Axis]:
+    """The values of each key, from overrides as typed."""
+    return axes_of(map(quoted, arguments))
+
+
+def axes_of(overrides: Iterable[str]) -> dict[str, Axis]:
+    """The values of each key. A key keeps its prefix (`+`, `++` or `~`); of two equal keys the last counts."""
+    return {override.partition("=")[0]: _axis(override) for override in overrides}
 
 
 def single_values(axes: dict[str, Axis]) -> dict[str, Any]:
@@ -79,27 +99,44 @@ def bare(key: str) -> str:
     return key.lstrip("+~")
 
 
-def _by_hydra(key: str, text: str) -> Axis:
-    spelled_out = re.sub(r"\blog\(([^()]*)\)", r"tag(log,interval(\1))", text)
-    (override,) = OverridesParser.create().parse_overrides([f"key={spelled_out}"])
-    value = override.value()
-    if isinstance(value, IntervalSweep):
+def _parsed(override: str) -> Override:
+    try:
+        return OverridesParser.create().parse_overrides([override])[0]
+    except HydraException as error:
+        raise UserError(f"{override}: {str(error).splitlines()[0]}") from None
+
+
+def _axis(text: str) -> Axis:
+    override = _parsed(text)
+    if isinstance(value := override.value(), IntervalSweep):
         interval = Interval(cast(float, value.start), cast(float, value.end), "log" in value.tags)
         if interval.start >= interval.end or (interval.log and interval.start <= 0):
-            raise UserError(f"{key}={text}: a range should rise, and a log range should start above 0")
+            raise UserError(f"{text}: a range should rise, and a log range should start above 0")
         return interval
     if not override.is_sweep_override():
         return [value]
-    values = [override._convert_value(item) for item in itertools.islice(override.sweep_iterator(), MOST_JOBS + 1)]
+    values = list(map(_unquoted, itertools.islice(override.sweep_iterator(), MOST_JOBS + 1)))
     if not 0 < len(values) <= MOST_JOBS:
-        raise UserError(f"{key}={text}: holds {f'more than the limit of {MOST_JOBS:,}' if values else 'no'} values")
+        raise UserError(f"{text}: holds {f'more than the limit of {MOST_JOBS:,}' if values else 'no'} values")
     return values
 
 
-def _literal(text: str, *, lists: bool = True) -> Any:
+def _unquoted(value: Any) -> Any:
+    match value:
+        case QuotedString():
+            return value.text
+        case list():
+            return list(map(_unquoted, value))
+        case dict():
+            return {key: _unquoted(item) for key, item in value.items()}
+    return value
+
+
+def _as_text(text: str, *, nested: bool = True) -> str:
     text = text.strip()
-    if lists and text.startswith("[") and text.endswith("]"):
-        return [_literal(item) for item in _ITEM.findall(text[1:-1])]
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        return text[1:-1]
-    return None if text == "null" else text
+    if nested and text.startswith("[") and text.endswith("]"):
+        return "[" + ",".join(map(_as_text, _ITEM.findall(text[1:-1]))) + "]"
+    if text == "null" or (nested and text.startswith("{")):
+        return text
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return QuotedString(text[1:-1] if is_quoted else text, Quote.single).with_quotes()
