@@ -71,10 +71,8 @@ def level(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
 
 
 def _ended(run: Run, progress: dict[str, object]) -> Run:
-    trained = run.rows[run.rows["kind"] == "train"]
-    last = {"last_train": trained.iloc[-1].dropna().to_dict() if len(trained) else None, "last_eval": None}
     status = {key: value for key, value in run.status.items() if key not in ("episode", "env_step")}
-    return replace(run, status=status | progress | last | {"state": "done", "finishes": finishes(run.status)})
+    return replace(run, status=status | progress | {"state": "done", "finishes": finishes(run.status)})
 
 
 def _left_out(count: int, state: str) -> str:

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,12 @@ class Run:
     def finished(self) -> bool:
         return self.status["state"] == "done"
 
-    @property
+    @cached_property
     def divergence(self) -> str | None:
-        return divergence(self.status, self.settings)
+        """As far as its rows go, which may have been cut."""
+        losses = np.flatnonzero(self.rows["loss"].notna().to_numpy()) if "loss" in self.rows else ()
+        last = self.rows.iloc[losses[-1]].dropna().to_dict() if len(losses) else None
+        return divergence(self.status | {"last_loss": last, "last_train": None}, self.settings)
 
     @property
     def budget(self) -> tuple[int | None, int | None]:

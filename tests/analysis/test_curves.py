@@ -5,7 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from tlcrl.analysis import load_runs
+from tlcrl.analysis import drawing, load_runs
+from tlcrl.analysis.chart import read_chart
 from tlcrl.composition import compose
 from tlcrl.errors import UserError
 from tlcrl.runs import evaluation as testing
@@ -217,3 +218,41 @@ def test_folders_that_training_wrote_give_their_own_numbers(sweep):
     assert sweep.table("delay-scores")["final"].item() == pytest.approx(evaluated)
     assert sweep.table("delay-tests-table")["delay"].item() == pytest.approx(tested)
     assert load_runs(sweep.root)["kind"].value_counts().to_dict() == {"eval": 4, "train": 2, "test": 2}
+
+
+def test_a_smoothed_curve_leaves_out_the_untrained_policy_and_shows_its_raw_points_and_last_value(sweep):
+    sweep.add([-472, -140, -132, -128, -132])
+    sweep.draw()
+    table = sweep.table("delay")
+    assert list(table["raw"]) == [47.2, 14, 13.2, 12.8, 13.2]
+    assert table["mean"].iloc[-1] == pytest.approx(13.3)
+    figure = drawing.compose(read_chart(sweep.files("delay")[0]))
+    assert [text.get_text() for text in figure.legends[0].texts] == ["dqn: 13.2"]
+    assert list(table["raw"]) in [list(line.get_ydata()) for line in figure.axes[0].lines]
+
+
+def test_files_have_readable_names_and_an_index_in_which_text_stays_text(sweep):
+    sweep.add([1, 2], keys={"agent.name": "<script>"})
+    sweep.draw()
+    assert {file.stem for file in sweep.figures.glob("*.csv")} == {
+        f"{name}-grid" for name in ("return", "return-raw", "return-scores", "delay", "delay-scores", "hyperparameters")
+    }
+    page = (sweep.figures / "index.html").read_text()
+    assert 'href="return-scores-grid.csv"' in page
+    assert "<td>&lt;script&gt;</td>" in page
+    assert "<script>" not in page
+
+
+def test_only_the_scenario_with_a_new_run_is_drawn_again(drawn_sweep):
+    def written():
+        drawn_sweep.draw()
+        return [drawn_sweep.figures.joinpath(f"delay-{name}.png").stat().st_mtime_ns for name in ("grid", "other")]
+
+    for name in ("grid", "other"):
+        drawn_sweep.add([1, 2], keys={"env.name": name})
+    grid, other = written()
+    drawn_sweep.add([5, 6], 1)
+    assert written()[0] > grid
+    assert written()[1] == other
+    assert set(drawn_sweep.table("delay")["seeds"]) == {2}
+    assert "delay-other.png" in (drawn_sweep.figures / "index.html").read_text()

@@ -97,3 +97,21 @@ def test_the_best_learner_is_given_too_when_a_baseline_wins(sweep, capsys):
     add(sweep, "agent.lr=0.125", [0, 1])
     ranked(sweep)
     assert "agent.lr=0.125" in capsys.readouterr().out.partition("best learner's overrides:")[2]
+
+
+def test_a_metric_of_unknown_direction_is_not_ranked_on_a_guess(sweep):
+    for lr, value in ((0.1, 1), (0.2, 2)):
+        file = add(sweep, f"agent.lr={lr}", [0, value]).metrics_file
+        file.write_text(file.read_text().replace('"return"', '"fuel"'))
+    with pytest.raises(UserError, match="better=higher or better=lower"):
+        ranked(sweep, "metric=fuel")
+    assert ranked(sweep, "metric=fuel", "better=lower")["agent.lr"][0] == 0.1
+    assert sweep.draw_spec("{kind: scores, metric: fuel}")["p_improvement"].isna().all()
+    assert sweep.draw_spec("{kind: scores, metric: fuel, better: higher}")["p_improvement"].max() == 1
+
+
+def test_settings_are_ranked_where_the_smallest_budget_ends_or_where_the_user_says(sweep):
+    add(sweep, "agent.lr=0.1 episodes=2", [0, 5, 5])
+    add(sweep, "agent.lr=0.2 episodes=4", [0, 1, 1, 90, 90])
+    assert list(ranked(sweep)["return"]) == [5, 1]
+    assert list(ranked(sweep, "until=4", "last=1")["return"]) == [90]

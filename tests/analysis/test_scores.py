@@ -154,3 +154,11 @@ def test_until_before_the_first_row_is_refused(sweep):
     sweep.add([-40, -30], kind="train")
     with pytest.raises(UserError, match=r"until=50: .* has logged nothing by that env_step"):
         sweep.draw_spec("{kind: scores, x: env_step, until: 50}")
+
+
+def test_one_run_of_a_rule_without_chance_is_an_exact_baseline(sweep):
+    for seed, value in enumerate((3, 4, 8)):
+        sweep.add([0, value], seed)
+    sweep.add([1, 1], agent="constant", deterministic=True)
+    learner = sweep.draw_spec("{kind: scores, baseline: {agent: constant}}").iloc[0]
+    assert (learner["final_difference"], learner["final_difference_ci95"]) == pytest.approx((4, learner["final_ci95"]))

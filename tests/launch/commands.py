@@ -40,13 +40,13 @@ def assert_same_results(out, other):
         assert run.rows()[-1]["updates"] > 0
         assert run.rows() == twin.rows()
         weights, twin_weights = (
-            _tensors(torch.load(folder.policy_file(), weights_only=True)) for folder in (run, twin)
+            tensors_in(torch.load(folder.policy_file(), weights_only=True)) for folder in (run, twin)
         )
         assert weights
         torch.testing.assert_close(weights, twin_weights, rtol=0, atol=0)
 
 
-def _tensors(saved):
+def tensors_in(saved):
     if isinstance(saved, dict):
-        return [tensor for value in saved.values() for tensor in _tensors(value)]
+        return [tensor for value in saved.values() for tensor in tensors_in(value)]
     return [saved] if isinstance(saved, torch.Tensor) else []

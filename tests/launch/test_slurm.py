@@ -1,5 +1,6 @@
 """Real jobs on a private SLURM. They mostly wait, and share one cluster."""
 
+import os
 import re
 import subprocess
 import sys
@@ -86,7 +87,7 @@ def test_a_detached_two_stage_study_outgrows_the_array_limit_and_runs_the_code_a
 
 
 def test_cancel_stops_running_and_waiting_jobs_and_the_submitter_returns(tlcrl, out, own):
-    command = ("-m", "agent=constant", "seed=0,1", "hydra.launcher.array_parallelism=1", *SHORT, *own.arguments)
+    command = ("-m", "agent=random", "seed=0,1", "hydra.launcher.array_parallelism=1", *SHORT, *own.arguments)
     with start(*command, f"out={out}") as submitter:
         wait_until(own.reached)
         running = find_runs(out)[0]
@@ -105,7 +106,9 @@ def test_the_submitter_does_not_wait_for_a_job_that_died_without_a_word(tlcrl):
     assert "_log.out" in done.text
 
 
-def test_jobs_run_in_the_container_with_the_resources_of_the_preset(tlcrl, out, tmp_path):
+def test_jobs_run_in_the_container_with_the_resources_and_the_caches_of_the_preset(tlcrl, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    del os.environ["TLCRL_CACHE"]
     (image := tmp_path / "an image.sif").touch()
     site = ("hydra/launcher=daic", "hydra.launcher.partition=private", "hydra.launcher.qos=null")
     held = ("+hydra.launcher.additional_parameters.hold=true", f"hydra.launcher.container={image}", DETACH)
@@ -116,6 +119,7 @@ def test_jobs_run_in_the_container_with_the_resources_of_the_preset(tlcrl, out, 
     amount, unit = re.search(r"--mem=(\d+)([MG])B", script).groups()
     needed = 2 * check(compose("agent.replay_size=1000000")).memory_bytes
     assert needed < int(amount) * {"M": 2**20, "G": 2**30}[unit] < 1.5 * needed
+    assert list(out.glob(".cache/tlcrl/grid/*/*.net.xml"))
     assert "SLURM: JobHeld" in tlcrl("status").text
 
 
@@ -139,3 +143,12 @@ def test_doctor_finds_the_cluster():
         [Path(sys.executable).with_name("tlcrl"), "doctor"], capture_output=True, text=True, check=True
     )
     assert re.search(r"ok +SUMO.*ok +torch.*ok +SLURM .*private", done.stdout, re.DOTALL)
+
+
+def test_an_optuna_search_runs_its_batches_on_the_cluster(tlcrl, out):
+    search = ("hydra/sweeper=optuna", "agent.lr=log(1e-4,1e-2)", "hydra.sweeper.n_trials=3")
+    done = tlcrl("train", "-m", *search, *SHORT, *LEARNER, "eval.every=1", "eval.episodes=1", "episodes=1")
+    assert done.code == 0, done.text
+    assert re.findall(r"Submitted (\d) run", done.text) == ["2", "1"]
+    assert states(out) == ["done"] * 3
+    assert "The best trial" in done.text

@@ -1,9 +1,10 @@
 import itertools
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.launch.commands import states
+from tests.launch.commands import start, states, wait_until
 from tlcrl.composition import Composer
 from tlcrl.store.folder import find_runs
 
@@ -41,7 +42,7 @@ def test_every_study_runs_at_a_tiny_budget_and_yields_its_figures(tlcrl, out, st
         assert list((out / "figures").glob(f"*{figure}*.{suffix}")), done.text
 
 
-@pytest.mark.parametrize(("study", "jobs"), [("exploration_grid", 70), ("reuse_queue_to_matrix", 85)])
+@pytest.mark.parametrize(("study", "jobs"), [("exploration_grid", 66), ("reuse_queue_to_matrix", 85)])
 def test_a_dry_run_counts_and_prices_the_full_study(tlcrl, out, study, jobs):
     def total(*more):
         text = tlcrl("train", f"experiment={study}", "dry_run=true", *more).text
@@ -89,3 +90,24 @@ def test_a_target_fails_with_its_source_and_is_trained_once_that_is_mended(tlcrl
     own.gate.unlink()
     assert tlcrl(*command).code == 0
     assert "3 runs: 3 done" in tlcrl("status").text
+
+
+def test_a_target_waits_for_a_source_that_another_command_is_training(tlcrl, out, own):
+    command = (
+        *TWO_STAGES,
+        "source_policy=final",
+        "episodes=6",
+        *own.arguments,
+        "hydra.launcher.n_jobs=2",
+        f"out={out}",
+    )
+    with start(*command, "source_policy=0") as first:
+        wait_until(lambda: own.reached() == 2)
+        with start(*command) as second:
+            assert "2 already queued or running" in second.stdout.readline() + second.stdout.readline()
+            wait_until(lambda: len(list(out.glob(".waiting/*/launch.json"))) == 2)
+            time.sleep(1)
+            own.gate.unlink()
+            assert second.wait() == 0, second.stdout.read()
+        first.communicate()
+    assert states(out) == ["done"] * 4

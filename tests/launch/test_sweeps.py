@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -7,11 +8,14 @@ import psutil
 import pytest
 
 from tests.launch.commands import LEARNER, SHORT, assert_same_results, start, states, wait_until
+from tlcrl.composition import compose
+from tlcrl.launch import scheduler
 from tlcrl.launch.ownership import Run
 from tlcrl.launch.report import seconds_left
+from tlcrl.launch.snapshot import take_snapshot
 from tlcrl.store.folder import find_runs
 
-BASELINE = ("-m", "agent=constant", *SHORT)
+BASELINE = ("-m", "agent=random", *SHORT)
 
 
 @pytest.mark.parametrize(
@@ -173,3 +177,71 @@ def test_status_without_runs_says_what_to_do(tlcrl):
     done = tlcrl("status")
     assert done.code == 2
     assert "tlcrl train" in done.text
+
+
+def test_names_show_what_differs_within_a_sweep_and_a_single_run_finds_its_folder(tlcrl, out):
+    keys = (*SHORT, *LEARNER, "episodes=0")
+    tlcrl("train", "-m", *keys, "reward=delay,wait", "agent.lr=2.5e-5,0.01")
+    assert [run.path.name.rpartition("-seed0")[0] for run in find_runs(out)] == [
+        f"grid-dqn-queue_phase-lr{lr}-{reward}" for lr in ("0.000025", "0.01") for reward in ("delay", "wait")
+    ]
+    assert "1 skipped" in tlcrl("train", *keys, "reward=wait", "agent.lr=0.01").text
+
+
+def test_a_rule_without_chance_runs_once_for_all_seeds(tlcrl, out):
+    command = ("train", "-m", "agent=constant,max_pressure,random", "episodes=1", *SHORT)
+    assert "every seed: 4" in tlcrl(*command, "seed=1,2,3").text
+    assert [run.record()["settings"]["agent.name"] for run in find_runs(out)] == ["constant", "max_pressure"] + [
+        "random"
+    ] * 3
+    assert "1 new, 5 skipped" in tlcrl(*command, "seed=0,1,2,3").text
+
+
+def test_cancel_on_a_copy_leaves_the_original_alone(tlcrl, out, own, tmp_path):
+    with start(*BASELINE, *own.arguments, f"out={out}") as sweep:
+        wait_until(own.reached)
+        copy = shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns("*.draft"))
+        assert "No run is queued or running" in tlcrl("cancel", f"out={copy}").text
+        assert "1 stopped" in tlcrl("status", f"out={copy}").text
+        assert "1 running" in tlcrl("status").text
+        assert "1 stopped" in tlcrl("cancel").text
+        sweep.communicate()
+
+
+@pytest.mark.parametrize(
+    ("scontrol", "code"),
+    [("exec sleep 5", 2), ("echo 'Slurmctld(primary) at head is DOWN'", 2), ("echo 'no configuration' >&2; exit 1", 0)],
+    ids=["slow", "down", "not configured"],
+)
+def test_a_sweep_stays_off_a_login_node_whose_controller_does_not_answer(
+    tlcrl, out, tmp_path, monkeypatch, scontrol, code
+):
+    (program := tmp_path / "scontrol").write_text(f"#!/bin/sh\n{scontrol}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("TLCRL_LAUNCHER")
+    monkeypatch.setattr(scheduler, "PATIENCE", 0.5)
+    done = tlcrl("train", *BASELINE, "episodes=0")
+    assert (done.code, out.exists(), "hydra/launcher=local" in done.text) == (code, not code, bool(code))
+    assert tlcrl("train", *BASELINE, "episodes=0", "hydra/launcher=local").code == 0
+
+
+def test_the_snapshot_holds_the_users_parts_and_no_other_package_on_the_path(own, tmp_path, monkeypatch):
+    for name in (
+        "loaded/site_library/__init__.py",
+        "loaded/site_library-1.0.dist-info/METADATA",
+        "loose/bare_library.py",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+        monkeypatch.syspath_prepend(tmp_path / Path(name).parts[0])
+    (own.folder / "own_helper.py").touch()
+    own.module.write_text(own.module.read_text() + "import bare_library, own_helper, site_library\n")
+    take_snapshot(tmp_path / "code", tmp_path / "runs", [compose("reward=gated", config_dir=own.folder)])
+    assert {path.name for path in (tmp_path / "code").iterdir()} == {
+        "tlcrl",
+        "own_reward.py",
+        "own_helper.py",
+        "commit.json",
+    }
+    assert (tmp_path / "code/tlcrl/launch/pool.py").exists()

@@ -12,7 +12,7 @@ env.*        other traffic or, for abstraction=movement, another network; env=NA
 Results are added to the run's tests.jsonl.
 """
 
-import functools
+import multiprocessing
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -27,7 +27,7 @@ from tlcrl.commands.arguments import parse_with_env
 from tlcrl.config.schema import Whole, checked
 from tlcrl.errors import UserError
 from tlcrl.machine import usable_cores
-from tlcrl.runs.evaluation import evaluate
+from tlcrl.runs.evaluation import Played, play, record_test
 from tlcrl.store.folder import find_runs
 from tlcrl.store.rows import Row
 
@@ -47,35 +47,50 @@ class Arguments:
     policy: Whole | None = None
     sumo_output: Path | None = None
 
+    @property
+    def folder(self) -> Path:
+        return (self.out or Path()).expanduser()
+
+    def output_of(self, run: Path) -> Path | None:
+        output = self.sumo_output and self.sumo_output.expanduser()
+        return output / run.relative_to(self.folder) if output and self.out else output
+
 
 def main(argv: list[str]) -> int:
     arguments, overrides = parse_with_env(Arguments, argv)
     if (arguments.run is None) == (arguments.out is None):
         raise UserError("Name what to evaluate: either run=RUN_FOLDER, or out=DIR for all runs below it")
-    if arguments.run:
-        results: dict[Path, Row | str] = {arguments.run: _evaluate_one(arguments, overrides, arguments.run)}
-    else:
-        runs = [run.path for run in find_runs(arguments.out or Path())]
-        if not runs:
-            raise UserError(f"There are no runs below {arguments.out}. Train some with `tlcrl train`.")
-        with ProcessPoolExecutor(min(len(runs), usable_cores())) as pool:
-            results = dict(zip(runs, pool.map(functools.partial(_attempt, arguments, overrides), runs), strict=True))
+    runs = [arguments.run.expanduser()] if arguments.run else [run.path for run in find_runs(arguments.folder)]
+    if not runs:
+        raise UserError(f"There are no runs below {arguments.out}. Train some with `tlcrl train`.")
+    results = _evaluate(arguments, overrides, runs)
+    if arguments.run and isinstance(fault := results[runs[0]], str):
+        raise UserError(fault)
     _show(results)
     return int(any(isinstance(result, str) for result in results.values()))
 
 
-def _evaluate_one(arguments: Arguments, overrides: Sequence[str], run: Path) -> Row:
-    output = arguments.sumo_output
-    if output and arguments.out:
-        output /= run.relative_to(arguments.out)
-    return evaluate(run, tuple(dict.fromkeys(arguments.seeds)), arguments.policy, overrides, output)
-
-
-def _attempt(arguments: Arguments, overrides: Sequence[str], run: Path) -> Row | str:
-    try:
-        return _evaluate_one(arguments, overrides, run)
-    except UserError as error:
-        return str(error)
+def _evaluate(arguments: Arguments, overrides: Sequence[str], runs: Sequence[Path]) -> dict[Path, Row | str]:
+    """Each run's result, or what kept it from being played. Few runs have their seeds spread over the cores."""
+    seeds, cores = tuple(dict.fromkeys(arguments.seeds)), usable_cores()
+    batches = [seeds] if len(runs) >= 2 * cores else [(seed,) for seed in seeds]
+    results: dict[Path, Row | str] = {}
+    with ProcessPoolExecutor(min(len(runs) * len(batches), cores), multiprocessing.get_context("fork")) as pool:
+        parts = {
+            run: [
+                pool.submit(play, run, batch, arguments.policy, overrides, arguments.output_of(run))
+                for batch in batches
+            ]
+            for run in runs
+        }
+        for run, futures in parts.items():
+            try:
+                played = [future.result() for future in futures]
+                whole = Played({seed: row for part in played for seed, row in part.episodes.items()}, played[0].step)
+                results[run] = record_test(run, whole, arguments.policy, overrides)
+            except UserError as error:
+                results[run] = str(error)
+    return results
 
 
 def _show(results: dict[Path, Row | str]) -> None:

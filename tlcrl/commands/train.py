@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from tlcrl.commands import load
 from tlcrl.config import hydra_setup
 from tlcrl.config.overrides import as_sweep, bare, quoted
+from tlcrl.errors import UserError
 
 _SHORT_KEYS = {"+experiment": "experiment"} | {
     key: f"hydra.sweeper.{key}" for key in ("dry_run", "samples", "search_seed")

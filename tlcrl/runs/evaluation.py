@@ -27,10 +27,16 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class Played:
+    episodes: dict[int, dict[str, float]]  # the measures, by traffic seed
+    step: int | None  # how long the policy was trained
+
+
+@dataclass(frozen=True)
 class _Player:
     env: Environment
     controller: Callable[[int], Controller]  # for the episode with a traffic seed
-    step: int | None  # how long the policy was trained
+    step: int | None
 
 
 def load(
@@ -50,13 +56,27 @@ def evaluate(
     sumo_output: Path | None = None,
 ) -> Row:
     """The mean measures over one episode per seed. They are added to the run's tests.jsonl."""
+    return record_test(run, play(run, seeds, policy, overrides, sumo_output), policy, overrides)
+
+
+def play(
+    run: Path | str, seeds: Sequence[int], policy: int | None, overrides: Sequence[str], output: Path | None
+) -> Played:
+    folder = RunFolder(Path(run))
+    player = _load(folder, _settings(folder, overrides), policy)
+    with contextlib.closing(player.env):
+        return Played(
+            {seed: play_through(player.env, player.controller(seed), seed, output) for seed in seeds}, player.step
+        )
+
+
+def record_test(run: Path | str, played: Played, policy: int | None, overrides: Sequence[str]) -> Row:
     folder = RunFolder(Path(run))
     record, status, settings = folder.record(), folder.status(), _settings(folder, overrides)
-    player = _load(folder, settings, policy)
-    with contextlib.closing(player.env):
-        episodes = [play_through(player.env, player.controller(seed), seed, sumo_output) for seed in seeds]
-
-    step = status.get("env_step") if player.step is None else player.step
+    for file in edited_inputs(settings):
+        _log.warning("%s has changed since training, so the run's copy was played. Name it to play it as it is.", file)
+    seeds, episodes = played.episodes.keys(), list(played.episodes.values())
+    step = status.get("env_step") if played.step is None else played.step
     row = {
         "kind": "test",
         "episode": next((point["episode"] for point in finishes(status) if point["env_step"] == step), None),
@@ -110,8 +130,6 @@ def _settings(folder: RunFolder, overrides: Sequence[str]) -> Settings:
     settings = resolve(config)
     if named.isdisjoint(("env", "sumocfg", "net_file")):
         settings = with_kept_inputs(settings, folder, out, but=named)
-    for file in edited_inputs(settings):
-        _log.warning("%s has changed since training, so the run's copy is played. Name it to play it as it is.", file)
     return settings
 
 

@@ -30,9 +30,10 @@ class Journal:
         self._written = bytearray(checkpoint["rows"].encode() if checkpoint else b"")
         write_bytes(folder.metrics_file, bytes(self._written))
         self._file = folder.metrics_file.open("ab")
-        # The last row of each kind, as the status holds them.
-        self.latest: dict[str, Row | None] = {"last_train": None, "last_eval": None}
-        self.latest |= {f"last_{row['kind']}": row for row in folder.rows()}
+        # The last row of each kind, and the last with a loss, as the status holds them.
+        self.latest: dict[str, Row | None] = dict.fromkeys(("last_train", "last_eval", "last_loss"))
+        for row in folder.rows():
+            self._note(row)
 
     def append(self, row: Row) -> None:
         line = encode(row)
@@ -40,7 +41,10 @@ class Journal:
             self._file.write(line)
             self._file.flush()
         self._written += line
-        self.latest[f"last_{row['kind']}"] = row
+        self._note(row)
+
+    def _note(self, row: Row) -> None:
+        self.latest |= {f"last_{row['kind']}": row} | ({"last_loss": row} if "loss" in row else {})
 
     def flush(self) -> None:
         """Before a status or a checkpoint that counts on the rows."""

@@ -28,7 +28,7 @@ def divergence(status: Status, settings: Mapping[str, Any]) -> str | None:
     """Says so if learning has broken down: with NaN, or with values far beyond any that the rewards can add up to."""
     if status["state"] == "failed" and "NaN" in (status.get("error") or ""):
         return "failed with NaN"
-    row: Row = status.get("last_train") or {}
+    row: Row = status.get("last_loss") or status.get("last_train") or {}
     if not row.get("length"):
         return None
     gamma = settings.get("agent.gamma", 1)
