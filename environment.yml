@@ -5,8 +5,9 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
+  - gxx # lets torch compile the learner's update
   - libexpat
   - libgcc # holds libatomic
   - libgl

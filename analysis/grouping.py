@@ -100,7 +100,8 @@ def split_pools(runs: Sequence[Run], spec: Spec) -> list[Pool]:
         return min(listed, default=len(spec.order))
 
     named = sorted(zip((names[digest(line)] for line in lines), groups, strict=True), key=lambda pair: place(pair[0]))
-    pools, lost = [], []
+    pools: list[Pool] = []
+    lost: list[tuple[str, str]] = []
     for name, group in named:
         (kept, notes), label = level(group), spec.labels.get(name, name)
         if kept:

@@ -44,7 +44,7 @@ class Run:
     @cached_property
     def divergence(self) -> str | None:
         """As far as its rows go, which may have been cut."""
-        losses = np.flatnonzero(self.rows["loss"].notna().to_numpy()) if "loss" in self.rows else ()
+        losses = np.flatnonzero(self.rows["loss"].notna().to_numpy()) if "loss" in self.rows else np.empty(0, int)
         last = self.rows.iloc[losses[-1]].dropna().to_dict() if len(losses) else None
         return divergence(self.status | {"last_loss": last, "last_train": None}, self.settings)
 

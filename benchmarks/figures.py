@@ -69,9 +69,11 @@ def main() -> None:
                 SCENARIO | LEARNER | {"env.name": f"map{scenario}", "heads": heads, "prior": prior, "agent.lr": lr}
             )
             write_run(Path(scratch), settings, seed, learning_rows(rng, 200, pace=10 + heads))
-        cost = tlcrl("figures", f"out={scratch}")
+        first = tlcrl("figures", f"out={scratch}")
         figures = len(list(Path(scratch, "figures").glob("*.png")))
-    print(f"1,000 runs, {figures} figures: {cost.seconds:.1f} s")
+        write_run(Path(scratch), settings, 10, learning_rows(rng, 200, pace=10 + heads))
+        again = tlcrl("figures", f"out={scratch}")
+    print(f"1,000 runs, {figures} figures: {first.seconds:.1f} s; again after one more run: {again.seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def measure(out: str) -> tuple[float, float]:
     settings = compose("agent=random", f"out={out}")
     folder = folder_of(settings, identify(settings))
     folder.path.mkdir()
-    register(settings, identify(settings))
+    register(settings, identify(settings), folder)
     before = cpu_seconds()
     with mirrored(folder, replace(settings.options.wandb, mode="offline")), folder.metrics_file.open("a") as file:
         for episode in range(ROWS):

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from tlcrl.errors import UserError
 from tlcrl.launch import report
-from tlcrl.launch.estimate import estimate
+from tlcrl.launch.dry_run import estimate
 from tlcrl.launch.ownership import Census, Run
 from tlcrl.launch.plan import Fill, Job, Plan, make_plan
 from tlcrl.launch.study import Point

@@ -23,3 +23,12 @@ def scenarios():
     if not SCENARIOS.is_dir():
         pytest.skip(f"no real networks in {SCENARIOS}; set TLCRL_SCENARIOS")
     return SCENARIOS
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything that a test can ask for, so a skip there would hide a test that no longer runs."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI. {report.longrepr[2]}"
+    return report

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import sysconfig
@@ -8,6 +9,7 @@ import pytest
 
 from tests.launch.commands import CHECKOUT, LEARNER, SHORT, states
 from tlcrl import cli
+from tlcrl.launch import libraries
 from tlcrl.traffic import tools
 
 
@@ -53,7 +55,28 @@ def test_doctor_names_the_package_for_a_missing_system_library(tmp_path, monkeyp
     assert [line.split()[0] for line in lines[:4]] == ["FAIL", "ok", "ok", "note"]
 
 
-@pytest.mark.parametrize("file", [".ci/run", "launch/apptainer.def"])
-def test_ci_and_the_container_install_every_library_that_sumo_needs(file):
-    text = (CHECKOUT / file).read_text()
+def test_the_container_installs_every_library_that_sumo_needs():
+    text = (CHECKOUT / "launch/apptainer.def").read_text()
     assert [debian for debian, _ in tools.SYSTEM_LIBRARIES.values() if debian not in text] == []
+
+
+def test_without_root_setup_prints_the_one_line_that_installs_what_sumo_lacks(monkeypatch, capsys):
+    assert libraries.main() == 0
+    monkeypatch.setitem(tools.SYSTEM_LIBRARIES, "libabsent.so.1", ("libabsent1", "libabsent1"))
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    assert libraries.main() == 1
+    line = capsys.readouterr().out.splitlines()[-1]
+    assert line.startswith("sudo ")
+    assert line.endswith(" libabsent1")
+    assert "libgl1" not in line
+
+
+@pytest.mark.parametrize(("ci", "outcome"), [("", "SKIPPED"), ("true", "ERROR")])
+def test_a_skipped_test_is_listed_with_its_reason_and_fails_in_ci(ci, outcome):
+    name = "tests/analysis/test_rank.py::test_overrides_keep_a_path_as_it_was_typed"
+    environment = os.environ | {"CI": ci, "TLCRL_SCENARIOS": "nowhere", "COLUMNS": "300"}
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", name]
+    done = subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True, check=False)
+    assert f"{outcome} {name}" in done.stdout
+    assert "no real networks in nowhere" in done.stdout
+    assert done.returncode == bool(ci)

@@ -31,8 +31,8 @@ def main(argv: list[str]) -> int:
         try:
             if run.state == "done" and (size := free_checkpoints(run.folder, dry_run=arguments.dry_run)):
                 freed.append(size)
-        except DamagedError as fault:
-            faults.append(str(fault))
+        except DamagedError as error:
+            faults.append(str(error))
         except RunBusyError:
             pass
     unfinished = sum(run.state not in ("done", "damaged") for run in runs)

@@ -100,7 +100,9 @@ def _command_line(arguments: list[str]) -> Iterator[None]:
 
     # Hydra 1.3 gives one flag a help that is not a string, which Python 3.14 alone refuses.
     def add_with_text(parser: argparse.ArgumentParser, *names: str, **keys: Any) -> argparse.Action:
-        return add_argument(parser, *names, **keys | ({"help": str(keys["help"])} if keys.get("help") else {}))
+        if keys.get("help"):
+            keys["help"] = str(keys["help"])
+        return add_argument(parser, *names, **keys)
 
     argparse.ArgumentParser.add_argument = add_with_text  # type: ignore[method-assign, assignment]
     try:

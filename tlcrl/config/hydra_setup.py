@@ -54,7 +54,7 @@ def explained(error: BaseException) -> UserError:
     cause: BaseException | None = error
     while cause and not isinstance(cause, UserError):
         cause = cause.__cause__ or cause.__context__
-    return cause or UserError(str(error).partition("\nConfig search path")[0].strip())
+    return cause if isinstance(cause, UserError) else UserError(str(error).partition("\nConfig search path")[0].strip())
 
 
 def _register(choose: Callable[[], str] | None) -> None:

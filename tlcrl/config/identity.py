@@ -86,7 +86,7 @@ def identity_of(settings: Settings, source: Config | None) -> Identity:
 
 def input_digests(scenario: Any) -> dict[str, str]:
     """For each key that names files of the user's, one digest of all the files behind it."""
-    inputs = getattr(scenario, "inputs", dict)()
+    inputs: dict[str, Sequence[Path]] = getattr(scenario, "inputs", dict)()
     return {f"env.{key}": _digest([file_digest(file) for file in files]) for key, files in inputs.items()}
 
 

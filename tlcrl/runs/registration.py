@@ -135,8 +135,8 @@ def _already_holds(folder: RunFolder, config: dict[str, Any], record: dict[str, 
 
 
 def _record(folder: RunFolder, settings: Settings, identity: Identity, status: Status) -> dict[str, Any]:
-    code = {"versions": versions(), "code": fingerprint(settings)}
-    record = asdict(identity) | {"name": folder.path.name} | _UNKNOWN_CODE
+    code: dict[str, Any] = {"versions": versions(), "code": fingerprint(settings)}
+    record: dict[str, Any] = asdict(identity) | {"name": folder.path.name} | _UNKNOWN_CODE
     record["deterministic"] = getattr(settings.agent, "deterministic", False)
     if _is_untouched(folder):
         record |= code

@@ -96,7 +96,7 @@ class RunFolder:
         import yaml  # which `tlcrl status` does without
 
         # The stand-in for a run that waits for its source has no record.
-        record = self._stored_record() if self.exists() else {"format": FORMAT, "settings": {}}
+        record: dict[str, Any] = self._stored_record() if self.exists() else {"format": FORMAT, "settings": {}}
         with _reading(self.config_file, yaml.YAMLError):
             text = self.config_file.read_bytes()
             config = yaml.load(text, yaml.CSafeLoader)
@@ -271,12 +271,12 @@ def read_json(path: Path, *required: str) -> dict[str, Any]:
 
 
 @contextmanager
-def _reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
+def _reading(path: Path, also: type[Exception] = ValueError) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise DamagedError(f"{path} cannot be read: {error.strerror}") from None
-    except (ValueError, *errors) as error:
+    except (ValueError, also) as error:
         raise DamagedError(f"{path} is damaged: {' '.join(str(error).split())}") from None
 
 

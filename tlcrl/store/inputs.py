@@ -17,10 +17,11 @@ _SHELF = ".inputs"
 
 
 def keep(folder: RunFolder, out: Path, scenario: Any) -> None:
-    if not (files := getattr(scenario, "named_inputs", dict)()):
+    if not hasattr(scenario, "named_inputs"):
         return
     with writing(out / _SHELF):
         (out / _SHELF).mkdir(exist_ok=True)
+    files = scenario.named_inputs()
     listed = {key: {str(name): _shelve(file, out / _SHELF) for name, file in pairs} for key, pairs in files.items()}
     write_json(folder.path / "inputs.json", listed)
 

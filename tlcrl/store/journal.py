@@ -65,7 +65,7 @@ class Journal:
 
 def last_good_checkpoint(folder: RunFolder) -> tuple[dict[str, Any] | None, dict[Path, str]]:
     """The newest whole checkpoint, if there is any checkpoint, and the faults of those that are newer."""
-    faults = {}
+    faults: dict[Path, str] = {}
     for path in filter(Path.exists, folder.checkpoint_files):
         try:
             checkpoint = archive.load(path)
