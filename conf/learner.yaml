@@ -4,7 +4,7 @@ heads: 1
 prior: false
 source: null # a run folder or one of its saved policies, for Q-value reuse
 policy_every: null # also keep the policy at step 0 and every so many steps
-compile_after: 30000 # updates, by when compiling would have paid for itself; null is never
+compile_after: 10000 # updates, so that short runs do not wait for the compiler; null is never
 
 agent:
   lr: 5e-4

@@ -4,6 +4,7 @@ defaults:
   - _self_
   - override /abstraction: movement
 
+compile_after: 4000 # its updates gain more from it than the others do
 agent:
   name: movement_dqn
   lr: 1e-3

@@ -10,9 +10,9 @@ from torch import nn
 
 from tests.agents.made_up import agent_for, episode, feed
 from tests.agents.test_updates import assert_close
+from tlcrl.agents.compiling import what_it_computes
 from tlcrl.agents.descent import Descent
 from tlcrl.agents.optimisers import Adam
-from tlcrl.machine import cache_root
 
 LEARNER = ("heads=2", "prior=true", "network.hidden=[16]", "agent.learning_starts=5", "agent.train_every=1")
 
@@ -37,7 +37,7 @@ def test_our_adam_steps_as_torchs_does(decay, max_norm):
     assert_close(ours.parameters(), theirs.parameters())
 
 
-def test_compiled_updates_follow_the_eager_ones_and_resume_exactly_from_the_cache(caplog):
+def test_compiled_updates_follow_the_eager_ones_and_resume_exactly_from_the_cache(caplog, monkeypatch):
     # A large eps keeps Adam from turning the rounding of a gradient near zero into a whole step.
     keys = (*LEARNER, "agent.max_grad_norm=0.5", "optimiser.eps=1e-3", "agent.lr_final=0", "agent.lr_steps=60")
     (eager, _, env), (whole, *_), (resumed, *_) = (agent_for(*keys, f"compile_after={n}") for n in ("null", 8, 8))
@@ -46,15 +46,22 @@ def test_compiled_updates_follow_the_eager_ones_and_resume_exactly_from_the_cach
     feed(whole, [first])
     resumed.restore(copy.deepcopy(whole.state()))
     feed(whole, [second])
-    compiled = sorted((cache_root() / "torch").rglob("*.so"))
+    monkeypatch.setattr(torch, "compile", None)
     feed(resumed, [second])
 
-    assert compiled
-    assert sorted((cache_root() / "torch").rglob("*.so")) == compiled
     assert "cannot be compiled" not in caplog.text
     torch.testing.assert_close(resumed.weights(), whole.weights(), rtol=0, atol=0)
     assert_close(whole.weights().values(), eager.weights().values())
     assert whole.report() == pytest.approx(eager.report(), rel=1e-4)
+
+
+def test_what_is_compiled_is_told_apart_by_all_that_changes_its_result_but_not_by_its_weights():
+    def facts(*layers, rows=4):
+        return repr(what_it_computes(nn.Sequential(nn.Linear(3, 3), *layers), torch.randn(rows, 3)))
+
+    variants = [facts(), facts(rows=5), facts(nn.LeakyReLU(0.1)), facts(nn.LeakyReLU(0.2)), facts(nn.Dropout(0.1))]
+    assert len(set(variants)) == len(variants)
+    assert facts(nn.LeakyReLU(0.1)) == variants[2]
 
 
 def test_without_a_compiler_a_run_says_what_it_loses_and_trains_as_if_it_never_compiled(tmp_path):

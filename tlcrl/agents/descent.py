@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tlcrl.agents.compiling import compile_and_call
+from tlcrl.agents.compiling import compiled, what_it_computes
 from tlcrl.agents.optimisers import Adam
 from tlcrl.machine import keep_freed_memory
 
@@ -76,14 +76,14 @@ class Descent:
 
     def _step_compiled(self, lr: float, batch: tuple[Any, ...]) -> Any:
         self._lr_value[()] = lr
+        if not self._compiled:
+            constants = self._max_grad_norm, self._is_ours and self._optimiser.constants, torch.get_num_threads()
+            facts = what_it_computes(self._objective, *batch), constants
+            self._compiled = compiled(Descent._whole_step, (self, self._lr, *batch), facts)
         if self._compiled:
-            return self._compiled(self._lr, *batch)
-        description = repr((self._objective, [weight.shape for weight in self._weights]))
-        if not (found := compile_and_call(self._whole_step, description, self._lr, *batch)):
-            self._compile_after = None
-            return None
-        self._compiled, result = found
-        return result
+            return self._compiled(self, self._lr, *batch)
+        self._compile_after = None
+        return None
 
     def _whole_step(self, lr: Tensor, *batch: Any) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
         def loss_of(weights: dict[str, Tensor]) -> tuple[Tensor, Any]:

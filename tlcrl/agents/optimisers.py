@@ -28,7 +28,7 @@ class Adam:
         """`weight_decay` is decoupled from the gradient, as in AdamW."""
         self._weights: list[Tensor] = list(params)
         self.param_groups: list[dict[str, Any]] = [{"params": self._weights, "lr": lr}]
-        self._constants: dict[str, Any] = {
+        self.constants: dict[str, Any] = {
             "beta1": betas[0], "beta2": betas[1], "eps": eps, "weight_decay": weight_decay,
             "decoupled_weight_decay": weight_decay > 0, "amsgrad": False, "maximize": False,
         }  # fmt: skip
@@ -63,7 +63,7 @@ class Adam:
                 lr=lr,
                 grad_scale=divisor,
                 **kernel,
-                **self._constants,
+                **self.constants,
             )
 
     def state_dict(self) -> dict[str, list[Tensor]]:

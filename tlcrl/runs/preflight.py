@@ -10,7 +10,7 @@ from tlcrl.runs.assembly import build_learner, choose_device, make_environment
 from tlcrl.runs.policy import Policy, Spaces
 from tlcrl.runs.reuse import check_source, load_source, locate_source
 
-_PROCESS_BYTES = 650 * 2**20  # Python, SUMO and the default build of torch, with a small network
+_PROCESS_BYTES = 950 * 2**20  # Python, SUMO, the default build of torch, and either its compiler or numba
 _SIGNAL_BYTES = 4 * 2**20  # the roads and vehicles that come with a signal
 CUDA_BYTES = 2 * 2**30  # of the host's memory, for CUDA's context and libraries
 _USUAL_BATCH = 32
