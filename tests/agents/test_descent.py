@@ -12,6 +12,7 @@ from tests.agents.made_up import agent_for, episode, feed
 from tests.agents.test_updates import assert_close
 from tlcrl.agents.compiling import what_it_computes
 from tlcrl.agents.descent import Descent
+from tlcrl.agents.networks.layers import Dense
 from tlcrl.agents.optimisers import Adam
 
 LEARNER = ("heads=2", "prior=true", "network.hidden=[16]", "agent.learning_starts=5", "agent.train_every=1")
@@ -34,6 +35,28 @@ def test_our_adam_steps_as_torchs_does(decay, max_norm):
         theirs(x)[0].backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), max_norm or torch.inf)
         optimiser.step()
+    assert_close(ours.parameters(), theirs.parameters())
+
+
+class Twice(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = Dense(1024, 1024)
+
+    def forward(self, x):
+        return (self.layer(self.layer(x).tanh()).square().mean(),)
+
+
+def test_a_wide_layer_that_reuses_its_gradients_memory_steps_as_one_that_does_not():
+    ours = Twice()
+    theirs = copy.deepcopy(ours)
+    descent, optimiser = Descent(ours, Adam), Adam(theirs.parameters(), 1e-3)
+    for x in torch.randn(3, 4, 1024):
+        descent.step(1e-3, x)
+        optimiser.zero_grad()
+        theirs(x)[0].backward()
+        optimiser.step()
+    assert "WideProduct" in ours.layer(x).grad_fn.name()
     assert_close(ours.parameters(), theirs.parameters())
 
 

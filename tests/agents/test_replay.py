@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.agents.made_up import episode, feed, learner_for, transitions
 from tlcrl.agents.dqn.sampling import Prioritized
-from tlcrl.agents.storage import SparseStore
+from tlcrl.agents.storage import SparseStore, dense
 from tlcrl.interface import View
 
 
@@ -43,8 +43,8 @@ def test_stacks_and_returns_never_cross_an_episode_or_the_seam(lengths, capacity
     assert sorted(replay.sampler.members) == sorted(expected)
     for slot, transition in expected.items():
         own, following = np.array([slot]), replay.next[[slot]]
-        np.testing.assert_array_equal(replay.observations(own)[0], transition["state"])
-        np.testing.assert_array_equal(replay.observations(following)[0], transition["next_state"])
+        np.testing.assert_array_equal(dense(replay.observations(own))[0], transition["state"])
+        np.testing.assert_array_equal(dense(replay.observations(following))[0], transition["next_state"])
         np.testing.assert_array_equal(replay.illegal.read(following)[0, 0, 0] == 0, transition["next_legal"])
         assert replay.action.read(own).item() == transition["action"]
         assert replay.reward.read(own).item() == pytest.approx(transition["reward"][0], abs=1e-6)
@@ -73,8 +73,8 @@ def test_the_episodes_of_several_workers_never_mix(lengths, capacity, depth, n_s
     replay = learner.replay
     expected = {each["state"].tobytes(): each for each in transitions(episodes, config.agent, depth).values()}
     for slot in replay.sampler.members[:, None]:
-        transition = expected.pop(replay.observations(slot).numpy().tobytes())
-        np.testing.assert_array_equal(replay.observations(replay.next[slot])[0], transition["next_state"])
+        transition = expected.pop(dense(replay.observations(slot)).numpy().tobytes())
+        np.testing.assert_array_equal(dense(replay.observations(replay.next[slot]))[0], transition["next_state"])
         assert replay.action.read(slot).item() == transition["action"]
         assert replay.reward.read(slot).item() == pytest.approx(transition["reward"][0], abs=1e-6)
     assert not expected or capacity < 2 * (sum(lengths) + len(lengths))
@@ -110,7 +110,7 @@ def test_sparse_frames_survive_many_moves_of_the_store_and_a_checkpoint():
         if step % 97 == 0:
             state, store = store.state(slice(min(step + 1, 50))), SparseStore(50, shape, torch.device("cpu"))
             store.restore(state)
-    np.testing.assert_array_equal(store.read(np.arange(50)), kept)
+    np.testing.assert_array_equal(store.read(np.arange(50)).dense(), kept)
 
 
 def test_prioritized_draws_follow_the_errors_and_weigh_against_them():

@@ -84,7 +84,7 @@ def compare(*overrides, signals=1, density=0.02, source_values=lambda _: 0, **op
     for update in range(4):
         drawn, importance = replay.sampler.draw(24, rng)
         with Brinks() as brinks:
-            plain.online(replay.observations(replay.whole_groups(drawn)).double())
+            plain.online(storage.dense(replay.observations(replay.whole_groups(drawn))).double())
         clear = ~np.broadcast_to(brinks.found, drawn.shape)
         assert clear.sum() >= 8
         drawn, importance = drawn[clear], None if importance is None else importance[clear]

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from tlcrl.agents.compiling import compiled, what_it_computes
+from tlcrl.agents.networks.layers import recycle
 from tlcrl.agents.optimisers import Adam
-from tlcrl.machine import keep_freed_memory
 
 
 class Descent:
@@ -38,7 +38,6 @@ class Descent:
         self._compiled: Callable[..., Any] | None = None
         self._lr = torch.zeros(())
         self._lr_value = self._lr.numpy()
-        keep_freed_memory()
 
     @property
     def is_compiled(self) -> bool:
@@ -72,7 +71,10 @@ class Descent:
     def _step_eagerly(self, lr: float, batch: tuple[Any, ...]) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
         outputs = self._objective(*batch)
         gradients = torch.autograd.grad(outputs[0], self._weights, materialize_grads=True)
-        return [output.detach() for output in outputs], self._apply(gradients, lr)
+        left = self._apply(gradients, lr)
+        if not left:
+            recycle(self._weights, gradients)
+        return [output.detach() for output in outputs], left
 
     def _step_compiled(self, lr: float, batch: tuple[Any, ...]) -> Any:
         self._lr_value[()] = lr

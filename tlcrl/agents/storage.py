@@ -1,6 +1,7 @@
 """Where a learner's experience lives. Contents are on the learner's device; indices are worked out on the host."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,25 @@ class Table:
         return self.tensor[rows].to("cpu", copy=True) if self._array is None else torch.from_numpy(self._array[rows])
 
 
+@dataclass(frozen=True)
+class Cells:
+    """A batch of observations as the cells that are not zero. It spares our convolutions filling in and finding them."""
+
+    shape: tuple[int, ...]
+    places: Tensor  # int64, rising, in the flattened batch
+    values: Tensor
+
+    def dense(self) -> Tensor:
+        return self.values.new_zeros(math.prod(self.shape)).scatter_(0, self.places, self.values).view(self.shape)
+
+
+type Observations = Tensor | Cells
+
+
+def dense(observations: Observations) -> Tensor:
+    return observations.dense() if isinstance(observations, Cells) else observations
+
+
 class DenseStore:
     """An array of `shape` in each slot."""
 
@@ -77,16 +97,14 @@ class SparseStore:
             self._values.write(place, frame[cells])
             self._starts[slot], self._counts[slot], self._end = place.start, len(cells), place.stop
 
-    def read(self, slots: np.ndarray) -> Tensor:
-        """[*slots.shape, *shape], dense."""
+    def read(self, slots: np.ndarray) -> Cells:
+        """[*slots.shape, *shape]."""
         flat = slots.reshape(-1)
         counts = self._counts.take(flat)
         ends = counts.cumsum()
         places = (self._starts.take(flat) - ends + counts).repeat(counts) + np.arange(ends[-1])
         origins = to_device(np.arange(0, len(flat) * self._size, self._size).repeat(counts), self._device)
-        frames = torch.zeros(*slots.shape, *self._shape, device=self._device)
-        frames.view(-1).scatter_(0, origins.add_(self._cells.read(places)), self._values.read(places))
-        return frames
+        return Cells((*slots.shape, *self._shape), origins.add_(self._cells.read(places)), self._values.read(places))
 
     def state(self, used: slice) -> dict[str, Any]:
         cells, values = self._live()

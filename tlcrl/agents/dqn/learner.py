@@ -207,7 +207,7 @@ class DqnLearner:
                 asked, judged = to_device(rows, self._device), following.take(rows)
         is_double = self._settings.double and len(judged) > 0
         return Batch(
-            replay.observations(slots),
+            self._network.ready(replay.observations(slots)),
             replay.action.read(slots),
             replay.reward.read(slots),
             replay.discount.read(slots),
@@ -217,6 +217,6 @@ class DqnLearner:
             self.targets.values(following),
             replay.illegal.read(following),
             asked,
-            replay.observations(judged) if is_double else None,
+            self._network.ready(replay.observations(judged)) if is_double else None,
             replay.frozen.read(judged) if is_double and has_frozen else None,
         )

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from tlcrl.agents.networks.scorer import Scorer
+from tlcrl.agents.storage import Observations
 
 
 class Batch(NamedTuple):
     """B transitions. All but the observations broadcast against values [B, heads, parts, actions]."""
 
-    observation: Tensor
+    observation: Observations
     action: Tensor
     reward: Tensor
     discount: Tensor
@@ -23,7 +24,7 @@ class Batch(NamedTuple):
     next_illegal: Tensor
     # Double-Q asks the online network for the best next action. It need not where only one is legal.
     asked: Tensor | None  # the rows in question, if not all; the next two hold those rows alone
-    next_observation: Tensor | None
+    next_observation: Observations | None
     next_frozen: Tensor | None
 
 

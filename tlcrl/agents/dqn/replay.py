@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tlcrl.agents.dqn.hyperparameters import Hyperparameters
 from tlcrl.agents.dqn.sampling import Prioritized, Uniform
-from tlcrl.agents.storage import Table, new_store
+from tlcrl.agents.storage import Observations, Table, new_store
 from tlcrl.interface import Step, View
 
 _PENALTY = np.array([-np.inf, 0], np.float32)  # for an illegal action and a legal one
@@ -111,7 +111,7 @@ class Replay:
         """All slots of the groups that begin at `firsts`."""
         return firsts if self.group == 1 else (firsts[:, None] + np.arange(self.group)).ravel()
 
-    def observations(self, slots: np.ndarray) -> Tensor:
+    def observations(self, slots: np.ndarray) -> Observations:
         """[batch, frames, ...], the newest frame last."""
         return self._frames.read(self._stacks.take(slots, axis=0))
 

@@ -1,12 +1,18 @@
 """The layers of our networks. All are ordinary modules, and can be used in a network of your own."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tlcrl.agents.storage import Cells, Observations, dense
+
+_DENSEST = 16  # with more than one cell in so many occupied, the library's convolutions are as fast
+_WIDE, _SPARE = 2**20, "spare_gradient"
 _FEW = 2  # samples, as in acting
 
 
@@ -25,7 +31,34 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.zeros((heads, 1, outputs) if lead else outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return _affine(x, self.weight, self.bias)
+        weight = self.weight
+        if hasattr(weight, _SPARE) and x.ndim == 2 and torch.is_grad_enabled() and not torch.compiler.is_compiling():
+            return _WideProduct.apply(x, weight, self.bias)
+        return _affine(x, weight, self.bias)
+
+
+def recycle(weights: Sequence[Tensor], gradients: Sequence[Tensor]) -> None:
+    """Hand over gradients that nothing reads any more, so that a wide Dense layer can write its next one into them.
+
+    Fresh memory of that size comes from the system page by page, which takes longer than computing the gradient.
+    """
+    for weight, gradient in zip(weights, gradients, strict=True):
+        if weight.ndim == 2 and weight.numel() >= _WIDE and gradient.is_cpu and gradient.is_contiguous():
+            setattr(weight, _SPARE, [gradient])
+
+
+class _WideProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.spare = getattr(weight, _SPARE)
+        return F.linear(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), grad = context.saved_tensors, given[0].contiguous()
+        out = context.spare.pop() if context.spare and not torch.is_grad_enabled() else None
+        return grad @ weight if context.needs_input_grad[0] else None, torch.mm(grad.T, x, out=out), grad.sum(0)
 
 
 class NoisyDense(Dense):
@@ -81,7 +114,7 @@ class Conv(nn.Module):
             nn.Parameter(drawn.permute(1, 2, 3, 0).contiguous()),
             nn.Parameter(torch.zeros(outputs)),
         )
-        self.kernel, self.stride = kernel, stride
+        self.outputs, self.kernel, self.stride = outputs, kernel, stride
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_cpu and len(x) <= _FEW:  # the library takes longer to prepare than a product on copied patches takes
@@ -100,17 +133,24 @@ class FrameConvs(nn.ModuleList):
 
     compiles = False  # that path is several times as fast as what the compiler makes of the other
 
-    def forward(self, x: Tensor) -> Tensor:
-        if self._may_be_sparse(x):
+    def forward(self, x: Observations) -> Tensor:
+        if cells := self._occupied(x):
             from tlcrl.agents.networks.sparse_convolution import sparse_convolutions  # playing does without numba
 
-            if (y := sparse_convolutions(x, list(self))) is not None:
-                return y
-        x = x.permute(0, 2, 3, 1)
+            return sparse_convolutions(cells, list(self))
+        y = dense(x).permute(0, 2, 3, 1)
         for layer in self:
-            x = layer(x).relu()
-        return x
+            y = layer(y).relu()
+        return y
 
-    def _may_be_sparse(self, x: Tensor) -> bool:
-        is_plain = x.is_cpu and x.dtype == torch.float32 and not x.requires_grad and not torch.compiler.is_compiling()
-        return is_plain and len(x) > _FEW and all(type(layer) is Conv and not len(layer.bias) % 32 for layer in self)
+    def _occupied(self, x: Observations) -> Cells | None:
+        """None unless the sparse path can take `x` and is the faster."""
+        values = x.values if isinstance(x, Cells) else x
+        if x.shape[0] <= _FEW or not values.is_cpu or values.dtype != torch.float32 or values.requires_grad:
+            return None
+        if torch.compiler.is_compiling() or any(type(layer) is not Conv or layer.outputs % 32 for layer in self):
+            return None
+        if not isinstance(x, Cells):
+            places = torch.from_numpy(np.flatnonzero(x.numpy() != 0))
+            x = Cells(tuple(x.shape), places, x.take(places))
+        return x if len(x.places) * _DENSEST < math.prod(x.shape) else None

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from tlcrl.agents.networks.architectures import ConvNetwork
 from tlcrl.agents.networks.layers import NoisyDense
+from tlcrl.agents.storage import Observations, dense
 from tlcrl.errors import UserError
 from tlcrl.interface import Task
 
@@ -37,11 +40,16 @@ class Scorer(nn.Module):
         self.eval()
         self._check(env.views[0].stacked)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def ready(self, x: Observations) -> Any:
+        """In the form that the network takes. Only our own convolutions get anything but a plain tensor."""
+        return x if type(self.module) is ConvNetwork else dense(x)
+
+    def forward(self, observations: Observations) -> Tensor:
+        x = self.ready(observations)
         y = self.module(x.unflatten(0, (-1, self.group))).flatten(0, 1) if self._is_joint else self.module(x)
         return y if y.ndim == 4 else y.unsqueeze(2)
 
-    def in_training(self, x: Tensor) -> Tensor:
+    def in_training(self, x: Observations) -> Tensor:
         """The scores that a loss is taken of. Dropout and the like are at work in this call alone."""
         if not self._has_modes:
             return self.forward(x)

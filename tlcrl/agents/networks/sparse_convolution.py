@@ -6,6 +6,7 @@ gives its answer to the background, plus its answer to each site's departure fro
 `pairs` lists the sites that go in and the sites that they reach; pair 0 is that of the backgrounds.
 """
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -16,24 +17,20 @@ import torch
 from torch import Tensor
 
 from tlcrl.agents.networks.vectors import LANES, load, multiply_add, store
+from tlcrl.agents.storage import Cells
 from tlcrl.machine import cache_root
 
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_root() / "numba"))
 numba.config.reload_config()
 _kernel = numba.njit(cache=True, error_model="numpy")
-_DENSEST = 8  # with more than one position in so many occupied, the library's convolution is as fast
 _DEPTH = 64  # of the slice of a product that stays in the nearest cache
 
 
-def sparse_convolutions(x: Tensor, layers: Sequence[Any]) -> Tensor | None:
-    """[batch, frames, height, width] to [batch, height, width, channels]; None if the frames are too full for it."""
-    batch, frames, height, width = x.shape
-    most = 1 + batch * height * width // _DENSEST
-    sites, rows = np.empty((most, 3), np.int32), np.empty((most, frames), np.float32)
-    cells = x.contiguous().numpy().reshape(batch, frames, -1)
-    count = _find_sites(cells, cells.view(np.uint32), np.empty(height * width, np.uint32), width, sites, rows)
-    if not count:
-        return None
+def sparse_convolutions(x: Cells, layers: Sequence[Any]) -> Tensor:
+    """[batch, frames, height, width] to [batch, height, width, channels]."""
+    (batch, frames, height, width), most = x.shape, 1 + len(x.places)
+    sites, rows = np.empty((most, 3), np.int32), np.zeros((most, frames), np.float32)
+    count = _find_sites(x.places.numpy(), x.values.numpy(), width, np.zeros(height * width, np.int32), sites, rows)
     weights = [weight for layer in layers for weight in (layer.weight, layer.bias)]
     geometry = sites[:count], (batch, height, width), [layer.stride for layer in layers]
     return _Convolutions.apply(rows[:count], geometry, *weights)
@@ -49,12 +46,11 @@ class _Convolutions(torch.autograd.Function):
             height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
             row_of = np.zeros((batch, height, width), np.int32)
             pairs, counts = np.empty((kernel**2, 2, len(sites)), np.int32), np.ones(kernel**2, np.int32)
-            reached = np.empty((1 + row_of.size, 3), np.int32)
+            reached = np.empty((2 + row_of.size, 3), np.int32)
             sites = reached[: _pair_up(sites, kernel, stride, row_of, pairs, counts, reached)]
             departures, out = np.empty_like(rows), np.zeros((len(sites), outputs), np.float32)
             out[0] = bias.detach().numpy()
-            taps = weight.detach().contiguous().numpy().reshape(-1, inputs, outputs)
-            _forward(rows, departures, taps, pairs, counts, _counting(inputs), out)
+            _forward(rows, departures, _taps(weight), pairs, counts, _counting(inputs), out)
             context.layers.append((departures, pairs, counts, out))
             rows = out
         context.row_of = row_of
@@ -72,38 +68,38 @@ class _Convolutions(torch.autograd.Function):
             taps_grad = np.zeros((len(counts), inputs, outputs), np.float32)
             # The frames need no gradient, which an array without rows stands for.
             rows_grad = np.zeros((len(departures) if depth else 0, inputs), np.float32)
-            turned = weight.detach().view(-1, inputs, outputs).mT.contiguous().numpy() if depth else taps_grad
+            taps, turned = _taps(weight), np.empty((outputs, inputs), np.float32)
             counting = _counting(max(inputs, outputs))
-            _backward(grad, out, departures, turned, pairs, counts, counting, taps_grad, rows_grad)
+            _backward(grad, out, departures, taps, turned, pairs, counts, counting, taps_grad, rows_grad)
             gradients[:0] = torch.from_numpy(taps_grad.reshape(weight.shape)), torch.from_numpy(grad[0].copy())
             grad = rows_grad
         return None, None, *gradients
 
 
+def _taps(weight: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(weight.detach().numpy()).reshape(-1, *weight.shape[2:])
+
+
+@functools.cache
 def _counting(count: int) -> np.ndarray:
     return np.arange(count, dtype=np.int32)
 
 
 @_kernel
-def _find_sites(cells: Any, bits: Any, any_frame: Any, width: int, sites: Any, rows: Any) -> int:
-    """Fills in each site's sample, y and x, and its cells. Gives the number of rows, or 0 if they do not fit."""
-    count = 1
-    for frame in range(cells.shape[1]):
-        rows[0, frame] = 0
-    for sample in range(len(cells)):
-        for cell in range(len(any_frame)):
-            any_frame[cell] = bits[sample, 0, cell]
-        for frame in range(1, cells.shape[1]):
-            for cell in range(len(any_frame)):
-                any_frame[cell] |= bits[sample, frame, cell]
-        for cell in range(len(any_frame)):
-            if any_frame[cell]:
-                if count == len(rows):
-                    return 0
-                sites[count, 0], sites[count, 1], sites[count, 2] = sample, cell // width, cell % width
-                for frame in range(cells.shape[1]):
-                    rows[count, frame] = cells[sample, frame, cell]
-                count += 1
+def _find_sites(places: Any, values: Any, width: int, row_of: Any, sites: Any, rows: Any) -> int:
+    """Fills in each site's sample, y and x, and its cell in each frame. Gives the number of rows."""
+    count = first = 1  # `first` is the sample's first row
+    sample = frame = start = 0
+    for index in range(len(places)):
+        while places[index] >= start + len(row_of):
+            start, frame = start + len(row_of), frame + 1
+            if frame == rows.shape[1]:
+                sample, frame, first = sample + 1, 0, count
+        cell = places[index] - start
+        if row_of[cell] < first:
+            sites[count, 0], sites[count, 1], sites[count, 2] = sample, cell // width, cell % width
+            row_of[cell], count = count, count + 1
+        rows[row_of[cell], frame] = values[index]
     return count
 
 
@@ -115,16 +111,20 @@ def _pair_up(sites: Any, kernel: int, stride: int, row_of: Any, pairs: Any, coun
         pairs[tap, 0, 0] = pairs[tap, 1, 0] = 0
     for site in range(1, len(sites)):
         sample, y, x = sites[site, 0], sites[site, 1], sites[site, 2]
-        left, right = max(x - kernel + stride, 0) // stride, min(x // stride + 1, row_of.shape[2])
-        for out_y in range(max(y - kernel + stride, 0) // stride, min(y // stride + 1, row_of.shape[1])):
-            for out_x in range(left, right):
-                if not row_of[sample, out_y, out_x]:
-                    row_of[sample, out_y, out_x] = count
+        last_y, last_x = y // stride, x // stride
+        for tap_y in range(y - last_y * stride, kernel, stride):
+            out_y, out_x = last_y, last_x + 1
+            last_y -= 1
+            for tap_x in range(x - last_x * stride, kernel, stride):
+                out_x -= 1
+                if 0 <= out_y < row_of.shape[1] and 0 <= out_x < row_of.shape[2]:
+                    # Without a branch, which the processor could not predict.
+                    row, tap = row_of[sample, out_y, out_x], tap_y * kernel + tap_x
                     reached[count, 0], reached[count, 1], reached[count, 2] = sample, out_y, out_x
-                    count += 1
-                tap = (y - out_y * stride) * kernel + x - out_x * stride
-                pairs[tap, 0, counts[tap]], pairs[tap, 1, counts[tap]] = site, row_of[sample, out_y, out_x]
-                counts[tap] += 1
+                    row, count = row + (row == 0) * count, count + (row == 0)
+                    row_of[sample, out_y, out_x] = row
+                    pairs[tap, 0, counts[tap]], pairs[tap, 1, counts[tap]] = site, row
+                    counts[tap] += 1
     return count
 
 
@@ -180,6 +180,7 @@ def _backward(
     grad: Any,
     out: Any,
     departures: Any,
+    taps: Any,
     turned: Any,
     pairs: Any,
     counts: Any,
@@ -187,7 +188,7 @@ def _backward(
     taps_grad: Any,
     rows_grad: Any,
 ) -> None:
-    """Leaves the bias's gradient in row 0 of `grad`. `turned` is the weight as [taps, outputs, inputs]."""
+    """Leaves the bias's gradient in row 0 of `grad`. `turned` is room for one tap's weight, transposed."""
     inputs, outputs = counting[: departures.shape[1]], counting[: out.shape[1]]
     for row in range(len(out)):
         for channel in range(out.shape[1]):
@@ -199,7 +200,10 @@ def _backward(
         sources, targets = pairs[tap, 0, : counts[tap]], pairs[tap, 1, : counts[tap]]
         _add_product(taps_grad[tap], inputs, departures, inputs, sources, (1, len(inputs)), grad, targets)
         if len(rows_grad):
-            _add_product(rows_grad, sources, grad, targets, outputs, (len(outputs), 1), turned[tap], outputs)
+            for channel in range(len(outputs)):
+                for given in range(len(inputs)):
+                    turned[channel, given] = taps[tap, given, channel]
+            _add_product(rows_grad, sources, grad, targets, outputs, (len(outputs), 1), turned, outputs)
     for row in range(1, len(rows_grad)):
         for channel in range(rows_grad.shape[1]):
             rows_grad[0, channel] -= rows_grad[row, channel]

@@ -11,7 +11,7 @@ from tlcrl.agents.descent import Descent
 from tlcrl.agents.hyperparameters import Common
 from tlcrl.agents.networks.scorer import Scorer
 from tlcrl.agents.ppo.rollout import Rollout
-from tlcrl.agents.storage import stored_bytes, to_device
+from tlcrl.agents.storage import Observations, stored_bytes, to_device
 from tlcrl.config.schema import Count, NonNegative, Positive, Share, checked
 from tlcrl.interface import Act, Cost, Step, Task
 
@@ -65,7 +65,14 @@ class Surrogate(nn.Module):
         )
 
     def forward(
-        self, x: Tensor, legal: Tensor, action: Tensor, old: Tensor, advantage: Tensor, returns: Tensor, usable: Tensor
+        self,
+        x: Observations,
+        legal: Tensor,
+        action: Tensor,
+        old: Tensor,
+        advantage: Tensor,
+        returns: Tensor,
+        usable: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """`old` is the action's log-probability when it was taken. Gives the loss and a vector of diagnostics."""
         log_policy, value = policy_and_value(self.network.in_training(x), legal)
@@ -165,7 +172,7 @@ class PpoLearner:
             diagnostics = []
             for slots in order:
                 batch = [to_device(column.take(slots, axis=0), self._device) for column in columns]
-                diagnostics.append(self.descent.step(lr, rollout.observations(slots), *batch)[1])
+                diagnostics.append(self.descent.step(lr, self.policy.ready(rollout.observations(slots)), *batch)[1])
         self._diagnostics = torch.stack(diagnostics).mean(0).tolist()
 
     def _assess(self, legal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

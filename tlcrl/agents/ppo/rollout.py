@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from tlcrl.agents.storage import new_store
+from tlcrl.agents.storage import Observations, new_store
 from tlcrl.interface import Step, View
 
 _NONE = -1
@@ -43,7 +42,7 @@ class Rollout:
         self._next[row] = self._latest[after.worker] = self._keep(after)
         self._transitions += 1
 
-    def observations(self, slots: np.ndarray) -> Tensor:
+    def observations(self, slots: np.ndarray) -> Observations:
         return self._store.read(slots)
 
     def deciding(self) -> np.ndarray:
