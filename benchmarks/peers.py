@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -58,7 +59,7 @@ def dqn(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float) 
 def ppo(overrides: Sequence[str], rollout: int, rollouts: int) -> float:
     """Seconds per step, after a first rollout. It has separate networks of 64 and 64 units for policy and value."""
     torch.set_num_threads(1)
-    with TrafficGym(*overrides) as env:
+    with closing(TrafficGym(*overrides)) as env:
         network = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
         model = PPO(
             "MlpPolicy", env, n_steps=rollout, batch_size=64, n_epochs=10, policy_kwargs=network, device="cpu", seed=0

@@ -44,7 +44,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Cells:
-    """A batch of observations as the cells that are not zero. It spares our convolutions filling in and finding them."""
+    """A batch of observations as the cells that are not zero. Our convolutions take it as it is."""
 
     shape: tuple[int, ...]
     places: Tensor  # int64, rising, in the flattened batch
