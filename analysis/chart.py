@@ -59,15 +59,13 @@ class Chart:
 
     def write(self, path: Path) -> None:
         """To keep the file small, the first row of a series alone has its look, and that of the file the layout."""
-        blocks: list[pd.DataFrame] = []
+        rows: list[dict[str, Any]] = []
         for series in self.series:
             about = {key: value for key, value in vars(series).items() if key != "points"}
             every_row = {key: about.pop(key) for key in ("metric", "panel", "label", "seeds")}
-            first_row = about | ({} if blocks else vars(self.layout))
-            padding = [None] * (len(series.points) - 1)
-            once = {key: np.array([value, *padding], object) for key, value in first_row.items()}
-            blocks.append(pd.DataFrame(every_row | series.points.to_dict("list") | once))
-        write_csv(pd.concat(blocks), path)
+            first, *others = (every_row | point for point in series.points.to_dict("records"))
+            rows += [first | about | ({} if rows else vars(self.layout)), *others]
+        write_csv(pd.DataFrame(rows), path)
 
 
 def points(x: Any, mean: Any, half_width: Any) -> pd.DataFrame:

@@ -35,6 +35,7 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "savefig.dpi": 200,
     "savefig.bbox": "standard",
+    "font.enable_last_resort": False,  # each font that a PDF embeds takes a fifth of the time to draw it
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "text.parse_math": False,  # a label with dollar signs is still a label
     "text.usetex": False,
@@ -47,7 +48,7 @@ _WIDE_X, _WIDE_Y = 10, 5  # values that span this factor get a logarithmic axis
 def draw(chart: Chart, stem: Path) -> None:
     with matplotlib.rc_context(_STYLE):
         figure = compose(chart)
-        figure.savefig(f"{stem}.png")
+        figure.savefig(f"{stem}.png", pil_kwargs={"compress_level": 2})
         figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})  # the same numbers give the same file
 
 
@@ -70,7 +71,7 @@ def compose(chart: Chart) -> Figure:
     total = _height(title) + 0.06 + math.ceil(len(panels) / columns) * (above + height + _BELOW) + footer
 
     figure = Figure(figsize=(layout.width, total))
-    figure.text(0.5, 1 - 0.07 / total, title, ha="center", va="top", fontsize=9, fontweight="bold")
+    figure.text(0.5, 1 - 0.07 / total, title, ha="center", va="top", fontsize=10)
     figure.text(0.5, 0.04 / total, caption, ha="center", va="bottom", fontsize=6.5, color="#444444")
     if legend:
         anchor = (0.5, footer / total)

@@ -1,9 +1,10 @@
 """The folder of figures: what each is called, what is already drawn, and the page that shows them all."""
 
+import importlib
 import json
 import multiprocessing
 from collections.abc import Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,6 @@ from typing import Any, Self
 import jinja2
 
 from tlcrl.analysis.chart import Chart
-from tlcrl.analysis.drawing import draw
 from tlcrl.analysis.grouping import Scene
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.tables import Table
@@ -32,7 +32,7 @@ class Gallery:
             memory |= json.loads(self._file.read_bytes())
         self._memory, self._entries = memory, memory["entries"]
         self._painters = ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("fork"))
-        self._drawings: list[Future[None]] = []
+        self._drawings = [self._painters.submit(_get_ready)]
 
     def __enter__(self) -> Self:
         return self
@@ -110,6 +110,17 @@ class Gallery:
         write_bytes(
             self.page, jinja2.Template(source, autoescape=True, trim_blocks=True).render(scenes=scenes).encode()
         )
+
+
+def draw(chart: Chart, stem: Path) -> None:
+    from tlcrl.analysis import drawing
+
+    drawing.draw(chart, stem)
+
+
+def _get_ready() -> None:
+    """Loads matplotlib while the runs are still being read."""
+    importlib.import_module("tlcrl.analysis.drawing")
 
 
 def made(folder: Path) -> Path:

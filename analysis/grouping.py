@@ -53,7 +53,7 @@ class Pool:
     def traces(self, kind: str, metric: str, axis: str) -> list[Trace]:
         """One for each run, or none. Against episodes, they keep only the points that all of them have."""
         traces = [run.trace(kind, metric, axis) for run in self.runs]
-        if axis == "episode":
+        if axis == "episode" and not all(np.array_equal(x, traces[0][0]) for x, _ in traces):
             shared = reduce(np.intersect1d, (x for x, _ in traces))
             traces = [(x[np.isin(x, shared)], y[np.isin(x, shared)]) for x, y in traces]
         return traces if all(len(x) for x, _ in traces) else []

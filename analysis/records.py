@@ -66,11 +66,22 @@ class Run:
 
     def trace(self, kind: str, metric: str, axis: str) -> Trace:
         """The rows of one kind in which `metric` is known."""
-        if metric not in self.rows:
-            return np.empty(0), np.empty(0)
-        y = self.rows[metric].to_numpy(float, na_value=np.nan)
-        known = (self.rows["kind"].to_numpy() == kind) & np.isfinite(y)
-        return self.rows[axis].to_numpy(float)[known], y[known]
+        if (key := (kind, metric, axis)) not in self._traces:
+            y = self._column(metric)
+            known = (self._kinds == kind) & np.isfinite(y)
+            self._traces[key] = self._column(axis)[known], y[known]
+        return self._traces[key]
+
+    def _column(self, name: str) -> np.ndarray:
+        return self.rows[name].to_numpy(float) if name in self.rows else np.full(len(self.rows), np.nan)
+
+    @cached_property
+    def _kinds(self) -> np.ndarray:
+        return self.rows["kind"].to_numpy(str)
+
+    @cached_property
+    def _traces(self) -> dict[tuple[str, str, str], Trace]:
+        return {}
 
 
 def read_runs(root: Path, *, accept_changes: bool = False) -> list[Run]:

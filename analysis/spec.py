@@ -1,13 +1,13 @@
 """Saved descriptions of figures and tables."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from matplotlib.colors import to_hex
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -33,6 +33,10 @@ def _full_key(key: str) -> str:
 
 
 def _colour(name: str) -> str:
+    if re.fullmatch("#[0-9a-f]{6}", name):
+        return name
+    from matplotlib.colors import to_hex  # only the processes that draw need the rest of it
+
     return to_hex(name)
 
 

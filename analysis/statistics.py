@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads `stats`, half a second's work, only when a table needs it
 
 from tlcrl.analysis.records import Trace
 
@@ -39,7 +39,7 @@ def half_width(sample: np.ndarray, band: str = "ci95") -> np.ndarray:
     if seeds < 2 or band == "none":
         return np.full(sample.shape[1:], np.nan)
     error = sample.std(axis=0, ddof=1) / np.sqrt(seeds)
-    return error if band == "sem" else error * stats.t.ppf((1 + _CONFIDENCE) / 2, seeds - 1)
+    return error if band == "sem" else error * scipy.special.stdtrit(seeds - 1, (1 + _CONFIDENCE) / 2)
 
 
 def difference_half_width(sample: np.ndarray, other: np.ndarray) -> float:
@@ -47,24 +47,25 @@ def difference_half_width(sample: np.ndarray, other: np.ndarray) -> float:
     if min(len(sample), len(other)) < 2:
         return np.nan
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a fixed cycle's seeds are all alike
-        low, high = stats.ttest_ind(sample, other, equal_var=False).confidence_interval(_CONFIDENCE)
+        low, high = scipy.stats.ttest_ind(sample, other, equal_var=False).confidence_interval(_CONFIDENCE)
     return float(high - low) / 2
 
 
 def interquartile_mean(sample: np.ndarray, axis: int = 0) -> np.ndarray:
-    return stats.trim_mean(sample, 0.25, axis=axis)
+    return scipy.stats.trim_mean(sample, 0.25, axis=axis)
 
 
 def bootstrap_interval(sample: np.ndarray) -> tuple[float, float]:
     """The percentile interval of the interquartile mean. It is the same each time, in any order of the seeds."""
     if len(sample) < 2:
         return np.nan, np.nan
-    result = stats.bootstrap(
+    result = scipy.stats.bootstrap(
         (np.sort(sample),),
         interquartile_mean,
         n_resamples=2000,
         confidence_level=_CONFIDENCE,
         method="percentile",
+        vectorized=True,
         rng=0,
     )
     return tuple(result.confidence_interval)

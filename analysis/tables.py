@@ -31,7 +31,7 @@ class Table:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = table.rename(columns=_defused)
     for column in safe.select_dtypes(exclude="number"):
-        safe[column] = safe[column].map(_defused)
+        safe[column] = safe[column].map(_defused, na_action="ignore")
     safe.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
 
 

@@ -12,7 +12,7 @@ KEPT_OUT = {
     "tlcrl.agents": (*SUMO, "hydra"),
     "tlcrl.analysis": ("torch", *SUMO, "wandb"),
     "tlcrl.store": ("torch", *SUMO, "hydra", "wandb"),
-    "tlcrl.commands.status": ("torch", "numpy", "hydra", "yaml"),
+    "tlcrl.commands.status": ("torch", "numpy", "hydra"),
     "tlcrl.commands.train": ("torch", "numpy", "pydantic"),
 }
 

@@ -1,9 +1,9 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -29,7 +29,7 @@ def test_a_built_wheel_trains_and_draws_outside_the_checkout(tmp_path, out, own)
     venv.create(home := tmp_path / "venv", symlinks=True)
     run(sys.executable, "-m", "pip", "--python", home / "bin/python", "install", "--no-deps", "--no-index", wheel)
     (packages,) = home.glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
     assert run(home / "bin/python", "-c", "import tlcrl; print(tlcrl.__file__)").startswith(str(packages))
 
     own.gate.unlink()

@@ -18,9 +18,8 @@ from pathlib import Path
 from typing import Literal
 
 from tlcrl.analysis.chart import is_chart, read_chart
-from tlcrl.analysis.drawing import draw
 from tlcrl.analysis.figures import draw_requests, draw_usual
-from tlcrl.analysis.gallery import Gallery, made
+from tlcrl.analysis.gallery import Gallery, draw, made
 from tlcrl.analysis.labels import slug
 from tlcrl.analysis.records import no_results, read_runs
 from tlcrl.analysis.selection import own_requests, usual_requests

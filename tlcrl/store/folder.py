@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from tlcrl.atomic import write_bytes, write_json, writing
 from tlcrl.errors import DamagedError, UserError
 from tlcrl.store.formats import FORMAT, upgraded
@@ -18,6 +20,7 @@ from tlcrl.store.progress import Status
 from tlcrl.store.rows import Row, complete_lines, decode, encode
 
 SET_ASIDE = ".set-aside"
+_SHOWN = ("run.", "status.", "metrics.", "tests.", "studies")
 _log = logging.getLogger(__name__)
 
 
@@ -93,8 +96,6 @@ class RunFolder:
         write_json(self.record_file, {"format": FORMAT} | record)
 
     def config(self) -> dict[str, Any]:
-        import yaml  # which `tlcrl status` does without
-
         # The stand-in for a run that waits for its source has no record.
         record: dict[str, Any] = self._stored_record() if self.exists() else {"format": FORMAT, "settings": {}}
         with _reading(self.config_file, yaml.YAMLError):
@@ -106,8 +107,6 @@ class RunFolder:
         return upgraded("config", config, record["format"], self.config_file)
 
     def write_config(self, config: dict[str, Any]) -> None:
-        import yaml
-
         write_bytes(self.config_file, yaml.safe_dump(config, encoding="utf-8", allow_unicode=True, sort_keys=False))
 
     def status(self) -> Status:
@@ -169,9 +168,11 @@ class RunFolder:
 
     def edition(self) -> list[Any]:
         """Changes whenever anything that figures show of the run does."""
-        files = filter(Path.exists, (self.record_file, self.status_file, self.metrics_file))
-        stamps = [(stat.st_ctime_ns, stat.st_size) for stat in map(Path.stat, files)]
-        return [self.path.name, stamps, self.tests(), self.studies()]
+        with os.scandir(self.path) as entries:
+            stats = {entry.name: entry.stat() for entry in entries if entry.name.startswith(_SHOWN)}
+        stamps = sorted((name, stat.st_ctime_ns, stat.st_size) for name, stat in stats.items())
+        # Reading the tests repeats any warning about them.
+        return [self.path.name, stamps, self.tests() if any(name.startswith("tests") for name in stats) else []]
 
     def studies(self, record: dict[str, Any] | None = None) -> list[str]:
         markers = {marker.name for marker in (self.path / "studies").glob("*")}

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json  # three times as fast as the standard library
+
 from tlcrl.errors import DamagedError, UserError
 
 Row = dict[str, Any]
@@ -23,6 +25,6 @@ def complete_lines(path: Path) -> list[bytes]:
 
 def decode(lines: list[bytes], path: Path) -> list[Row]:
     try:
-        return json.loads(b"[" + b",".join(lines) + b"]")
+        return from_json(b"[" + b",".join(lines) + b"]")
     except ValueError as error:
         raise DamagedError(f"{path} is damaged: {error}") from None
