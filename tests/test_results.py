@@ -24,7 +24,7 @@ def test_a_published_study_has_as_many_runs_and_as_long_as_its_tables(name, caps
     assert read_specs(RESULTS / f"{name}.yaml")[0].until == budget
 
     of_reuse = ["reuse-abstractions-scores-*", "reuse-transfer-*"]
-    patterns = of_reuse if name == "reuse" else [f"exploration-scores-{name}-*"]
+    patterns = of_reuse if name == "reuse" else [f"exploration-scores-{name}.csv"]
     table = pd.concat(pd.read_csv(file) for pattern in patterns for file in RESULTS.glob(pattern))
     assert table.drop_duplicates("label")["seeds"].sum() == jobs
     assert table["trained_for"].max() == pytest.approx(budget, rel=0.01)  # the last whole episode

@@ -1,7 +1,7 @@
 """Play trained policies on test traffic.
 
 tlcrl evaluate run=RUN [seeds=[2,3,4]] [policy=STEP] [sumo_output=DIR] [env.KEY=VALUE ...]
-tlcrl evaluate out=DIR ...       every finished run below DIR, for `tlcrl figures`
+tlcrl evaluate [out=DIR] ...     every finished run below DIR (default runs), for `tlcrl figures`
 
 seeds        SUMO seeds; those below 100 are used by neither training nor periodic evaluation
 policy       a step at which the run kept its policy (policy_every=N), in place of the final one
@@ -49,20 +49,20 @@ class Arguments:
 
     @property
     def folder(self) -> Path:
-        return (self.out or Path()).expanduser()
+        return (self.out or Path("runs")).expanduser()
 
     def output_of(self, run: Path) -> Path | None:
         output = self.sumo_output and self.sumo_output.expanduser()
-        return output / run.relative_to(self.folder) if output and self.out else output
+        return output / run.relative_to(self.folder) if output and not self.run else output
 
 
 def main(argv: list[str]) -> int:
     arguments, overrides = parse_with_env(Arguments, argv)
-    if (arguments.run is None) == (arguments.out is None):
+    if arguments.run and arguments.out:
         raise UserError("Name what to evaluate: either run=RUN_FOLDER, or out=DIR for all runs below it")
     runs = [arguments.run.expanduser()] if arguments.run else [run.path for run in find_runs(arguments.folder)]
     if not runs:
-        raise UserError(f"There are no runs below {arguments.out}. Train some with `tlcrl train`.")
+        raise UserError(f"There are no runs below {arguments.folder}. Train some with `tlcrl train`.")
     results = _evaluate(arguments, overrides, runs)
     if arguments.run and isinstance(fault := results[runs[0]], str):
         raise UserError(fault)
