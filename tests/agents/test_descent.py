@@ -62,16 +62,26 @@ def test_a_wide_layer_that_reuses_its_gradients_memory_steps_as_one_that_does_no
 
 def test_compiled_updates_follow_the_eager_ones_and_resume_exactly_from_the_cache(caplog, monkeypatch):
     # A large eps keeps Adam from turning the rounding of a gradient near zero into a whole step.
-    keys = (*LEARNER, "agent.max_grad_norm=0.5", "optimiser.eps=1e-3", "agent.lr_final=0", "agent.lr_steps=60")
+    keys = (
+        *LEARNER,
+        "exploration=greedy",
+        "agent.max_grad_norm=0.5",
+        "optimiser.eps=1e-3",
+        "agent.lr_final=0",
+        "agent.lr_steps=60",
+    )
     (eager, _, env), (whole, *_), (resumed, *_) = (agent_for(*keys, f"compile_after={n}") for n in ("null", 8, 8))
     first, second = (episode(np.random.default_rng(seed), env.views, 20, forced=0.3) for seed in range(2))
-    feed(eager, [first, second])
+    feed(eager, [first])
     feed(whole, [first])
     resumed.restore(copy.deepcopy(whole.state()))
+    acted = [[agent.explore(env, None)(step) for step in second] for agent in (eager, whole)]
+    feed(eager, [second])
     feed(whole, [second])
     monkeypatch.setattr(torch, "compile", None)
     feed(resumed, [second])
 
+    np.testing.assert_array_equal(*acted)
     assert "cannot be compiled" not in caplog.text
     torch.testing.assert_close(resumed.weights(), whole.weights(), rtol=0, atol=0)
     assert_close(whole.weights().values(), eager.weights().values())

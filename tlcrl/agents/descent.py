@@ -35,7 +35,7 @@ class Descent:
         self._is_ours = isinstance(self._optimiser, Adam)
         gains = self._weights[0].is_cpu and all(getattr(part, "compiles", True) for part in objective.modules())
         self._compile_after = compile_after if gains else None
-        self._compiled: Callable[..., Any] | None = None
+        self._compiled: dict[object, Callable[..., Any] | None] = {}
         self._lr = torch.zeros(())
         self._lr_value = self._lr.numpy()
 
@@ -61,6 +61,13 @@ class Descent:
         self.updates += 1
         return outputs
 
+    def infer(self, network: nn.Module, x: Tensor) -> Tensor:
+        """`network(x)` without a gradient, for acting in training. It is compiled from the same update on."""
+        if self.is_compiled and (function := self._ready((network, x.shape), _infer, (network, x), network, (x,))):
+            return function(network, x)
+        with torch.inference_mode():
+            return network(x)
+
     def state(self) -> dict[str, Any]:
         return {"updates": self.updates, "optimiser": self._optimiser.state_dict()}
 
@@ -78,14 +85,19 @@ class Descent:
 
     def _step_compiled(self, lr: float, batch: tuple[Any, ...]) -> Any:
         self._lr_value[()] = lr
-        if not self._compiled:
+        arguments = self, self._lr, *batch
+        function = self._ready("step", Descent._whole_step, arguments, self._objective, batch)
+        return function and function(*arguments)
+
+    def _ready(self, name: object, function: Any, arguments: Any, module: nn.Module, inputs: Any) -> Any:
+        """The compiled `function`, in which `module` is called with `inputs`. After a failure, nothing more is."""
+        if name not in self._compiled:
             constants = self._max_grad_norm, self._is_ours and self._optimiser.constants, torch.get_num_threads()
-            facts = what_it_computes(self._objective, *batch), constants
-            self._compiled = compiled(Descent._whole_step, (self, self._lr, *batch), facts)
-        if self._compiled:
-            return self._compiled(self, self._lr, *batch)
-        self._compile_after = None
-        return None
+            facts = function.__name__, what_it_computes(module, *inputs), constants
+            self._compiled[name] = compiled(function, arguments, facts)
+            if not self._compiled[name]:
+                self._compile_after = None
+        return self._compiled[name]
 
     def _whole_step(self, lr: Tensor, *batch: Any) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
         def loss_of(weights: dict[str, Tensor]) -> tuple[Tensor, Any]:
@@ -108,3 +120,8 @@ class Descent:
             self._optimiser.apply(gradients, lr, excess)
             return ()
         return gradients if excess is None else [gradient / excess for gradient in gradients]
+
+
+def _infer(network: nn.Module, x: Tensor) -> Tensor:
+    with torch.no_grad():
+        return network(x)

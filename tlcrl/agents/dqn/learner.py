@@ -12,7 +12,7 @@ from tlcrl.agents.descent import Descent
 from tlcrl.agents.dqn.exploration import Choice, Exploration
 from tlcrl.agents.dqn.hyperparameters import Hyperparameters
 from tlcrl.agents.dqn.objective import Batch, TemporalDifference, best_actions
-from tlcrl.agents.dqn.qfunction import QFunction, vote
+from tlcrl.agents.dqn.qfunction import QFunction, legal_values, vote
 from tlcrl.agents.dqn.replay import Replay
 from tlcrl.agents.dqn.sampling import Prioritized
 from tlcrl.agents.dqn.targets import Targets
@@ -102,7 +102,8 @@ class DqnLearner:
             if step.forced:
                 return step.legal.argmax(axis=1)
             self._network.calm()
-            return vote(self.policy.legal_values(step, self._device), rng)
+            with torch.inference_mode():
+                return vote(legal_values(self.policy(self._stacks(step)), step.legal), rng)
 
         return act
 
@@ -116,7 +117,9 @@ class DqnLearner:
             if step.forced:
                 return step.legal.argmax(axis=1)
             self._network.shake()
-            values = self.policy.legal_values(step, self._device, self._frozen_at(step))
+            learned = self.descent.infer(self._network, to_device(step.observation, self._device))
+            frozen = self._frozen_at(step)
+            values = legal_values(learned if frozen is None else learned + frozen, step.legal)
             head = self._acting_heads[step.worker]
             return self._exploration.choose(Choice(values, step.legal, head, self.steps, acting))
 
@@ -187,14 +190,16 @@ class DqnLearner:
         self._diagnostics.copy_(state["diagnostics"])
         self._frozen.clear()
 
+    def _stacks(self, step: Step) -> list[Tensor]:
+        return [to_device(stack, self._device) for stack in step.stacks]
+
     def _frozen_at(self, step: Step) -> Tensor | None:
         """Computed once for acting and for the replay."""
         if not self.policy.has_frozen:
             return None
         if self._frozen.get(step.worker, (None,))[0] is not step:
             with torch.inference_mode():
-                frozen = self.policy.frozen([to_device(stack, self._device) for stack in step.stacks])
-            self._frozen[step.worker] = step, frozen
+                self._frozen[step.worker] = step, self.policy.frozen(self._stacks(step))
         return self._frozen[step.worker][1]
 
     def _batch(self, slots: np.ndarray, importance: np.ndarray | None) -> Batch:

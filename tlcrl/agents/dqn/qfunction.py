@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from tlcrl.agents.networks.scorer import Scorer
-from tlcrl.agents.storage import to_device
-from tlcrl.interface import Step
 
 
 class QFunction(nn.Module):
@@ -35,18 +32,15 @@ class QFunction(nn.Module):
             total = reused if total is None else total + reused
         return total
 
-    def forward(self, stacks: Sequence[Tensor], frozen: Tensor | None = None) -> Tensor:
-        """[n, heads, parts, actions]. `frozen` spares it computing that part again."""
+    def forward(self, stacks: Sequence[Tensor]) -> Tensor:
+        """[n, heads, parts, actions]."""
         learned = self.network(stacks[0])
-        if not self.has_frozen:
-            return learned
-        return learned + (self.frozen(stacks) if frozen is None else frozen)
+        return learned + self.frozen(stacks) if self.has_frozen else learned
 
-    def legal_values(self, step: Step, device: torch.device, frozen: Tensor | None = None) -> np.ndarray:
-        """The parts' sums [n, heads, actions] on the host, with -inf for illegal actions."""
-        with torch.inference_mode():
-            values = self.forward([to_device(stack, device) for stack in step.stacks], frozen)
-        return np.where(step.legal[:, None], np.add.reduce(values.cpu().numpy(), axis=2), -np.inf)
+
+def legal_values(values: Tensor, legal: np.ndarray) -> np.ndarray:
+    """The parts' sums [n, heads, actions] on the host, with -inf for illegal actions."""
+    return np.where(legal[:, None], np.add.reduce(values.cpu().numpy(), axis=2), -np.inf)
 
 
 def vote(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,7 @@
 """PPO (Schulman et al., 2017) with action masks and generalised advantage estimation, for all signals at once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,13 +105,23 @@ class PpoLearner:
 
     def start(self, env: Task, rng: np.random.Generator) -> Act:
         """The likeliest legal action."""
-        return lambda step: (step.legal if step.forced else self._logits(step)).argmax(axis=1)
+
+        @torch.inference_mode()
+        def act(step: Step) -> np.ndarray:
+            return (step.legal if step.forced else self._logits(self.policy, step)).argmax(axis=1)
+
+        return act
 
     def explore(self, env: Task, rng: np.random.Generator) -> Act:
         """A draw from the policy: the largest logit, after Gumbel noise."""
-        return lambda step: (
-            step.legal if step.forced else self._logits(step) + rng.gumbel(size=step.legal.shape)
-        ).argmax(axis=1)
+        network = partial(self.descent.infer, self.policy)
+
+        def act(step: Step) -> np.ndarray:
+            if step.forced:
+                return step.legal.argmax(axis=1)
+            return (self._logits(network, step) + rng.gumbel(size=step.legal.shape)).argmax(axis=1)
+
+        return act
 
     def learn(self, before: Step, after: Step) -> None:
         self.rollout.add(before, after)
@@ -143,9 +154,8 @@ class PpoLearner:
         self.rollout.restore(state["rollout"])
         self.steps, self._diagnostics = state["rest"]
 
-    def _logits(self, step: Step) -> np.ndarray:
-        with torch.inference_mode():
-            scores = self.policy(to_device(step.observation, self._device)).cpu().numpy()
+    def _logits(self, network: Callable[[Tensor], Tensor], step: Step) -> np.ndarray:
+        scores = network(to_device(step.observation, self._device)).cpu().numpy()
         return np.where(step.legal, np.add.reduce(scores[:, 0], axis=1), -np.inf)
 
     def _improve(self) -> None:
