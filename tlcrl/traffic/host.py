@@ -1,7 +1,7 @@
 """Holds one simulation, and carries out requests on it. As a program, it gives each simulation a fresh process.
 
 That program loads libsumo once and then only forks, so every simulation starts from the same memory. It and its
-children end when the process that started it does, however that ends.
+children end when the process that started it and that one's forks have, however they end.
 """
 
 import contextlib

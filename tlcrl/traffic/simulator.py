@@ -110,10 +110,10 @@ class _Elsewhere:
         self._socket, theirs = socket.socketpair()
         with theirs, output.open("wb") as file:
             try:
-                socket.send_fds(_forker(os.getpid()), [b"."], [theirs.fileno(), file.fileno()])
+                socket.send_fds(_forker(), [b"."], [theirs.fileno(), file.fileno()])
             except ConnectionError:  # it was killed
                 _forker.cache_clear()
-                socket.send_fds(_forker(os.getpid()), [b"."], [theirs.fileno(), file.fileno()])
+                socket.send_fds(_forker(), [b"."], [theirs.fileno(), file.fileno()])
         self._answers = self._socket.makefile("rb")
 
     def send(self, method: str, arguments: tuple[Any, ...]) -> None:
@@ -147,8 +147,11 @@ class _Remote:
 
 
 @cache
-def _forker(owner: int) -> socket.socket:
-    """The way to this process's tlcrl.traffic.host program. multiprocessing's would run the user's script again."""
+def _forker() -> socket.socket:
+    """The way to the program in tlcrl.traffic.host, which the forks of this process share.
+
+    multiprocessing's own fork server would run the user's script again.
+    """
     ours, theirs = socket.socketpair()
     settings = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
     with theirs:
@@ -157,10 +160,9 @@ def _forker(owner: int) -> socket.socket:
 
     @atexit.register
     def end() -> None:
-        if os.getpid() == owner:
-            with contextlib.suppress(OSError):
-                ours.shutdown(socket.SHUT_RDWR)
-            process.wait()  # so that its CPU time counts as this process's
+        ours.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(timeout=1)  # so that its CPU time counts as this process's
 
     return ours
 
