@@ -43,8 +43,8 @@ def run_sweep(config: DictConfig, loader: ConfigLoader, overrides: Sequence[str]
         points += expand(study, {key: axis for key, axis in typed.items() if key != "experiment"} | choice)
     fill = Composer.within(config, loader).fill
     if study.show:
-        print(f"# The first of {len(points)} combinations")
-        print(yaml.safe_dump(resolve(fill(points[0].values)[0]).config, allow_unicode=True, sort_keys=False), end="")
+        first = yaml.safe_dump(resolve(fill(points[0].values)[0]).config, allow_unicode=True, sort_keys=False)
+        print(f"# The first of {len(points)} combinations\n{first}", end="")
         return
     launcher = _launcher(config)
     planned = sweep.plan(fill, points, launcher, typed)
