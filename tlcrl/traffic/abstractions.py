@@ -35,13 +35,12 @@ class Matrix:
         flat = frame.reshape(-1)
         for signal, state in snapshot["lights"].items():
             np.add.at(flat, *_lights(roads, signal, state))
-        np.add.at(flat, _places(roads, snapshot["Position"])[0], np.float32(1))
+        np.add.at(flat, _places(roads, *snapshot.cells())[0], np.float32(1))
         return frame.reshape(-1, roads.box, roads.box)
 
 
-def _places(roads: Roads, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _places(roads: Roads, inside: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Indices into the flattened frames of all signals, and the point behind each."""
-    inside, cell = roads.cells(position)
     signal, point = inside.nonzero()
     return signal * roads.box**2 + cell[inside], point
 
@@ -50,7 +49,7 @@ def _places(roads: Roads, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def _lights(roads: Roads, signal: str, state: str) -> tuple[np.ndarray, np.ndarray]:
     lines = [line for line in roads.visible_stop_lines if line.signal == signal]
     values = [max(_brightness(state[link]) for link in line.links) for line in lines]
-    places, point = _places(roads, np.array([line.position for line in lines]))
+    places, point = _places(roads, *roads.cells(np.array([line.position for line in lines])))
     return places, np.array(values, np.float32)[point]
 
 

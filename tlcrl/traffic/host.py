@@ -61,10 +61,15 @@ def import_libsumo() -> Any:
     return libsumo
 
 
+def messages_from(connection: socket.socket) -> io.BufferedReader:
+    """Like `makefile`, but without a call into Python for every read."""
+    return io.BufferedReader(io.FileIO(connection.fileno(), closefd=False), 2**16)
+
+
 def _serve(connection: socket.socket) -> None:
     """Answers each (method, arguments) with (whether it worked, the result or the exception)."""
     host = None
-    with contextlib.suppress(EOFError, ConnectionError), connection.makefile("rb") as requests:
+    with contextlib.suppress(EOFError, ConnectionError), messages_from(connection) as requests:
         while True:
             method, arguments = pickle.load(requests)
             try:

@@ -8,8 +8,6 @@ from itertools import chain, compress, pairwise, repeat
 from struct import pack
 from typing import Any
 
-import numpy as np
-
 from tlcrl.errors import UserError
 from tlcrl.traffic.junctions import is_crossing
 from tlcrl.traffic.roads import Roads
@@ -37,7 +35,7 @@ def with_their_bases(needs: Collection[str]) -> set[str]:
 
 
 class Reader:
-    """For one episode. With `only_in_boxes`, vehicles outside every signal's box are left out.
+    """For one episode. With `only_in_boxes`, vehicles outside the rectangle around the signals' boxes are left out.
 
     So are parked vehicles and those at a scheduled stop, as no signal holds them up.
     """
@@ -102,11 +100,12 @@ class Reader:
             ids = [name for name in ids if name not in self._stopped]
         readings: Readings = {}
         if self._only_in_boxes or "Position" in needs:
-            position = np.fromiter(chain.from_iterable(map(vehicle.getPosition, ids)), float).reshape(-1, 2)
+            positions = list(map(vehicle.getPosition, ids))
             if self._only_in_boxes:
-                seen = roads.in_boxes(position).any(axis=0)
-                ids, position = list(compress(ids, seen.tolist())), position[seen]
-            readings["Position"] = bytearray(position)
+                west, south, east, north = roads.around_boxes
+                seen = [west <= x <= east and south <= y <= north for x, y in positions]
+                ids, positions = list(compress(ids, seen)), list(compress(positions, seen))
+            readings["Position"] = bytearray(pack(f"{2 * len(ids)}d", *chain.from_iterable(positions)))
         for name, getter in self._getters:
             readings[name] = list(map(getter, ids))
         if "lane" in needs:

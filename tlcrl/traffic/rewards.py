@@ -48,7 +48,7 @@ class VanDerPol:
         if self.vehicles == "approaching":
             totals = np.array([roads.per_movement(snapshot["movement"], row).sum(axis=1) for row in penalties])
         elif self.vehicles == "box":
-            totals = penalties @ roads.in_boxes(snapshot["Position"]).T
+            totals = penalties @ snapshot.cells()[0].T
         else:
             totals = penalties @ np.ones((len(waiting), len(roads.signals)))
         return {

@@ -152,6 +152,12 @@ class Roads:
         return self.cells(position)[0]
 
     @cached_property
+    def around_boxes(self) -> tuple[float, ...]:
+        """The west, south, east and north edges of a rectangle that holds every box, whatever the rounding."""
+        centres, half = np.array([signal.centre for signal in self.signals]), self.box * self.cell / 2 + 1e-6
+        return (*(centres.min(axis=0) - half).tolist(), *(centres.max(axis=0) + half).tolist())
+
+    @cached_property
     def visible_stop_lines(self) -> tuple[StopLine, ...]:
         """Those that are in some signal's box."""
         inside = self.in_boxes(np.array([line.position for line in self.stop_lines]))

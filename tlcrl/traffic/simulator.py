@@ -15,8 +15,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tlcrl.errors import UserError
-from tlcrl.traffic.host import Host, import_libsumo
+from tlcrl.traffic.host import Host, import_libsumo, messages_from
 from tlcrl.traffic.tools import binary, missing_library, sumo_errors, tool_environment
+
+_BROKEN_OFF = (EOFError, ConnectionError, pickle.UnpicklingError)
 
 
 class Simulator:
@@ -81,7 +83,7 @@ class Simulator:
 
     def _explain(self, error: Exception) -> Exception:
         """SUMO's own account of a failure, which its exceptions often leave out."""
-        if "TraCI" not in type(error).__name__ and not isinstance(error, EOFError | ConnectionError):
+        if "TraCI" not in type(error).__name__ and not isinstance(error, _BROKEN_OFF):
             return error  # libsumo and TraCI have separate classes of the same names
         logs = [log for log in (self.log, self.log.with_suffix(".out")) if log.exists()]
         text = "".join(log.read_text(errors="replace") for log in logs)
@@ -114,7 +116,7 @@ class _Elsewhere:
             except ConnectionError:  # it was killed
                 _forker.cache_clear()
                 socket.send_fds(_forker(), [b"."], [theirs.fileno(), file.fileno()])
-        self._answers = self._socket.makefile("rb")
+        self._answers = messages_from(self._socket)
 
     def send(self, method: str, arguments: tuple[Any, ...]) -> None:
         with contextlib.suppress(ConnectionError):  # `receive` reports it

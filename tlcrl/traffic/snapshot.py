@@ -54,6 +54,12 @@ class Snapshot:
         """Per vehicle, max(0, 1 - speed / allowed speed). Needs "Speed" and "AllowedSpeed"."""
         return np.maximum(1 - self["Speed"] / self["AllowedSpeed"], 0)
 
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """As `roads.cells`, for the vehicles. Needs "Position"."""
+        if "cells" not in self.fields:
+            self.fields["cells"] = self.roads.cells(self["Position"])
+        return self.fields["cells"]
+
     def blocking(self) -> np.ndarray:
         """[n, most movements] vehicles that stand in the way in a junction. Needs "Speed", "lane" and "movement".
 
