@@ -40,6 +40,7 @@ eval:
 out: runs
 device: auto
 threads: 1
+workers: 1 # simulators that one run steps at the same time, each in a process of its own
 checkpoint_every: 120 # seconds
 restart: false # set an existing run aside and start afresh
 on_change: stop # when the training code has changed under a run: stop, accept or restart

@@ -47,7 +47,7 @@ class Pool:
     def launch(self, jobs: Sequence[Job]) -> int | None:
         """Train until all have ended. Gives the signal that stopped them, if any."""
         folders, owner = [job.folder for job in jobs if job.is_due], this_process()
-        by_cores = usable_cores() // max(job.settings.options.threads for job in jobs)
+        by_cores = usable_cores() // max(job.settings.options.cores for job in jobs)
         by_memory = psutil.virtual_memory().available // max(job.footprint.memory_bytes for job in jobs)
         slots = self.n_jobs or max(1, int(min(by_cores, by_memory)))
         with Stop() as stop, Progress(folders) as progress:

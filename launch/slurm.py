@@ -167,9 +167,9 @@ class SlurmArrays(SlurmLauncher):
     def _resources(self, jobs: Sequence[Job]) -> tuple[int, dict[str, Any]]:
         """How many runs a job trains at a time, and what it asks of SLURM."""
         request = self.request
-        threads = max(job.settings.options.threads for job in jobs)
-        cpus = request.cpus_per_task or threads
-        slots = max(1, min(request.pack, len(jobs), cpus // threads))
+        cores = max(job.settings.options.cores for job in jobs)
+        cpus = request.cpus_per_task or cores
+        slots = max(1, min(request.pack, len(jobs), cpus // cores))
         needed = slots * max(job.footprint.memory_bytes for job in jobs) * _MEMORY_MARGIN
         warning = request.signal_delay_s or min(120, 15 * request.timeout_min)
         return slots, {key: self.params[key] for key in _PASSED_ON} | {

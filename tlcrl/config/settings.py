@@ -62,11 +62,17 @@ class Options:
     on_change: Literal["stop", "accept", "restart"]
     study: str | None
     wandb: Wandb
+    workers: Count = 1
     heads: Count = 1
     prior: bool = False
     source: Path | None = None
     policy_every: Count | None = None
     compile_after: Whole | None = None
+
+    @property
+    def cores(self) -> int:
+        """That one job keeps busy."""
+        return max(self.threads, self.workers)
 
 
 @dataclass(frozen=True)
@@ -125,6 +131,8 @@ def resolve(composed: Mapping[str, Any]) -> Settings:
     components = {group: attempt(build, group, config[group]) for group in COMPONENTS if group in config}
     if config["episodes"] is None and config["steps"] is None:
         mistakes.append("episodes, steps: set at least one")
+    if options and options.workers > 1 and components["env"] and not getattr(components["env"], "is_traffic", False):
+        mistakes.append(f"workers={options.workers}: env={config['env']['name']} has no simulator to run several of")
     if mistakes:
         raise UserError("\n".join(mistakes))
 

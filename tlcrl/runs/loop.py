@@ -1,8 +1,14 @@
-"""The episode loop. It can stop after any step, and go on from there in another process."""
+"""The episode loop. It can stop after any step, and go on from there in another process.
+
+With several workers it takes their steps strictly in turn, so the run does not depend on which simulator is quicker.
+While it learns from one worker's step, the others simulate.
+"""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -22,15 +28,25 @@ _log = logging.getLogger(__name__)
 
 
 def play(
-    env: Environment, controller: Controller, seed: int, output: Path | None = None
+    env: Environment, controller: Controller, seed: int, output: Path | None = None, worker: int = 0
 ) -> Generator[None, None, dict[str, float]]:
-    """One evaluation episode. Yields after each step, and returns the episode's measures."""
+    """One evaluation episode. Yields during each step, and returns the episode's measures."""
     step = env.reset(seed, evaluation=True, output=output)
     seed_libraries(np.random.default_rng(seed))
     while not step.last:
-        step = env.step(controller.act(step))
+        step.worker = worker
+        collect = _send(env, controller.act(step))
         yield
+        step = collect()
     return env.finish()
+
+
+def _send(env: Any, requests: np.ndarray) -> Callable[[], Step]:
+    """Begins a step, in the background if the environment can. The result waits for it."""
+    if not hasattr(env, "send"):
+        return partial(env.step, requests)
+    env.send(requests)
+    return env.receive
 
 
 def play_through(env: Environment, controller: Controller, seed: int, output: Path | None = None) -> dict[str, float]:
@@ -50,29 +66,44 @@ def mean_of(episodes: list[dict[str, float]]) -> dict[str, float]:
 class _Episode:
     """A training episode that is under way."""
 
+    number: int  # in the order in which episodes begin; it picks the traffic
     seed: int
     rng: np.random.Generator
     act: Act
     stacks: FrameStacks
     step: Step  # the latest
-    requests: list[list[int]] = field(default_factory=list)
+    requests: list[list[int]] = field(default_factory=list)  # the last may still be with the simulator
+    collect: Callable[[], Step] | None = None  # if so, this waits for its step
     earned: float = 0.0  # shows whether SUMO retraces the episode faithfully
 
-    def advance(self, step: Step, requests: list[int]) -> None:
+    def send(self, env: Environment, requests: np.ndarray) -> None:
+        self.requests.append(requests.tolist())
+        self.collect = _send(env, requests)
+
+    def receive(self) -> None:
+        assert self.collect, "no step was asked for"
+        step, self.collect = self.collect(), None
+        step.worker = self.step.worker
         self.step = self.stacks.fill(step)
-        self.requests.append(requests)
         self.earned += sum(step.reward.tolist())
+
+    def state(self) -> tuple[Any, ...]:
+        return self.number, self.requests, bool(self.collect), self.earned, self.rng.bit_generator.state
 
 
 class Loop:
     """`rows` yields a metrics row or None. At each yield, `state` holds all that is needed to go on."""
 
-    def __init__(self, env: Environment, agent: Trainee, options: Options) -> None:
-        self._env, self._agent, self._options = env, agent, options
+    def __init__(self, env: Any, agent: Trainee, options: Options) -> None:
+        self._agent, self._options = agent, options
+        # An evaluation comes while other workers are in mid-episode, so it needs environments of its own.
+        self._envs, self._evaluators = (
+            [env] if options.workers == 1 else [env.twin() for _ in range(options.workers)] for _ in range(2)
+        )
         self.episode = 0  # finished ones
         self.env_step = 0
         self._evaluated_at = -1
-        self._under_way: _Episode | None = None
+        self._under_way: list[_Episode | None] = [None] * options.workers
         self._set_aside: dict[str, Any] | None = None  # the libraries' streams of training, during an evaluation
 
     def rows(self) -> Iterator[Row | None]:
@@ -88,81 +119,112 @@ class Loop:
 
     def closing_rows(self) -> Iterator[Row | None]:
         """Evaluates the final policy if the schedule has not. The state keeps no trace of it, as the run may go on."""
-        if self._options.eval.every and (self._evaluated_at < self.episode or self._under_way):
+        is_in_mid_episode = self._under_way[(self.env_step - 1) % len(self._envs)]
+        if self._options.eval.every and (self._evaluated_at < self.episode or is_in_mid_episode):
             yield (yield from self._evaluate(2 * self.episode + 1))
 
     def state(self) -> dict[str, Any]:
-        episode = self._under_way
         return {
             "progress": (self.episode, self.env_step, self._evaluated_at),
-            "under_way": episode and (episode.requests, episode.earned, episode.rng.bit_generator.state),
+            "under_way": [episode and episode.state() for episode in self._under_way],
             "libraries": pack(self._set_aside or library_streams()),
             "agent": self._agent.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.episode, self.env_step, self._evaluated_at = state["progress"]
-        if state["under_way"]:
-            self._retrace(*state["under_way"])
+        self._under_way = [past and self._retrace(worker, *past) for worker, past in enumerate(state["under_way"])]
         self._agent.restore(state["agent"])  # which undoes whatever the retracing did to the agent
         restore_library_streams(unpack(state["libraries"]))
 
-    def _begin(self) -> _Episode:
-        env, options = self._env, self._options
-        seed = episode_seed(options.traffic_seed, self.episode, evaluation=False)
-        first, stacks, rng = env.reset(seed), FrameStacks(env.views), stream(options.seed, "acting", self.episode + 1)
-        return _Episode(seed, rng, self._agent.explore(env, rng), stacks, stacks.fill(first))
+    def _begin(self, worker: int, number: int) -> _Episode:
+        env, options = self._envs[worker], self._options
+        seed = episode_seed(options.traffic_seed, number, evaluation=False)
+        first, stacks, rng = env.reset(seed), FrameStacks(env.views), stream(options.seed, "acting", number + 1)
+        first.worker = worker
+        return _Episode(number, seed, rng, self._agent.explore(env, rng), stacks, stacks.fill(first))
 
     def _train(self) -> Iterator[Row | None]:
-        env, agent = self._env, self._agent
-        episode = self._under_way = self._under_way or self._begin()
+        """Until some worker's episode ends."""
+        workers = len(self._envs)
         while True:
+            worker = self.env_step % workers
+            episode = self._set_going(worker)
+            for other in range(worker + 1, worker + workers):
+                self._set_going(other % workers)
             before = episode.step
-            requests = np.asarray(episode.act(before))
-            if requests.shape != before.executed.shape or requests.dtype.kind not in "iu":
-                raise UserError(
-                    f"agent: asked for {requests!r:.200}, not a whole number for each of {len(before.legal)} signals"
-                )
-            episode.advance(env.step(requests), requests.tolist())
-            agent.learn(before, episode.step)
+            episode.receive()
+            self._agent.learn(before, episode.step)
             self.env_step += 1
             if episode.step.last:
                 break
             yield None
             if self._is_spent():
                 return
-        measures = env.finish() | agent.report()
+        measures = self._envs[worker].finish() | self._agent.report()
         self.episode += 1
-        self._under_way = None
+        self._under_way[worker] = None
         yield self._row("train", measures, [episode.seed])
 
-    def _retrace(self, past: list[list[int]], earned: float, chance: Any) -> None:
-        """Plays the interrupted episode again. The agent acts along, which brings back what it remembers of it."""
-        episode = self._begin()
-        for requests in past:
+    def _set_going(self, worker: int) -> _Episode:
+        """Gives the worker an episode and a step to simulate, unless it has them."""
+        if (episode := self._under_way[worker]) is None:
+            begun = self.episode + sum(other is not None for other in self._under_way)
+            episode = self._under_way[worker] = self._begin(worker, begun)
+        if episode.collect is None:
+            step = episode.step
+            requests = np.asarray(episode.act(step))
+            if requests.shape != step.executed.shape or requests.dtype.kind not in "iu":
+                raise UserError(
+                    f"agent: asked for {requests!r:.200}, not a whole number for each of {len(step.legal)} signals"
+                )
+            episode.send(self._envs[worker], requests)
+        return episode
+
+    def _retrace(
+        self, worker: int, number: int, past: list[list[int]], is_simulating: bool, earned: float, chance: Any
+    ) -> _Episode:
+        """Plays an interrupted episode again. The agent acts along, which brings back what it remembers of it."""
+        episode = self._begin(worker, number)
+        for count, requests in enumerate(past, 1):
             episode.act(episode.step)
-            episode.advance(self._env.step(np.array(requests)), requests)
+            episode.send(self._envs[worker], np.array(requests))
+            if count < len(past) or not is_simulating:
+                episode.receive()
             if episode.step.last:
                 break
         if episode.earned != earned or episode.step.last:
             # To go on would log an episode whose actions were chosen for other traffic.
-            _log.warning(
-                "Episode %d went differently on resuming, so it starts over. Learning is kept.", self.episode + 1
-            )
-            return
+            _log.warning("Episode %d went differently on resuming, so it starts over. Learning is kept.", number + 1)
+            return self._begin(worker, number)
         episode.rng.bit_generator.state = chance or episode.rng.bit_generator.state
-        self._under_way = episode
+        return episode
 
     def _evaluate(self, occasion: int) -> Generator[None, None, Row]:
-        env, options, episodes, seeds = self._env, self._options, [], []
+        options, count = self._options, self._options.eval.episodes
+        seeds = [
+            episode_seed(options.traffic_seed, occasion * count + index, evaluation=True) for index in range(count)
+        ]
+        episodes: dict[int, dict[str, float]] = {}
+        # Training's other workers keep their numbers, under which a learner may hold memories of their episodes.
+        first_worker = 0 if options.workers == 1 else options.workers
+
+        def play_share(index: int, env: Environment) -> Iterator[None]:
+            for seed in seeds[index :: options.workers]:
+                player = Player(self._agent.learner, env, stream(options.seed, "evaluation", seed))
+                episodes[seed] = yield from play(env, player, seed, worker=first_worker + index)
+
         self._set_aside = library_streams()
-        for number in range(options.eval.episodes):
-            seeds.append(episode_seed(options.traffic_seed, occasion * options.eval.episodes + number, evaluation=True))
-            player = Player(self._agent.learner, env, stream(options.seed, "evaluation", seeds[-1]))
-            episodes.append((yield from play(env, player, seeds[-1])))
+        turns = deque(play_share(index, env) for index, env in enumerate(self._evaluators))
+        while turns:
+            if next(turns[0], "done") == "done":
+                turns.popleft()
+            else:
+                turns.rotate(-1)
+                yield
         restore_library_streams(self._set_aside)
         self._set_aside = None
-        return self._row("eval", mean_of(episodes), seeds)
+        return self._row("eval", mean_of([episodes[seed] for seed in seeds]), seeds)
 
     def _is_spent(self) -> bool:
         return budget_spent(self._options.episodes, self._options.steps, self.episode, self.env_step)

@@ -12,6 +12,7 @@ from tlcrl.runs.reuse import check_source, load_source, locate_source
 
 _PROCESS_BYTES = 950 * 2**20  # Python, SUMO, the default build of torch, and either its compiler or numba
 _SIGNAL_BYTES = 4 * 2**20  # the roads and vehicles that come with a signal
+_SIMULATOR_BYTES = 20 * 2**20  # of each further process of SUMO, which shares its code with the others
 CUDA_BYTES = 2 * 2**30  # of the host's memory, for CUDA's context and libraries
 _USUAL_BATCH = 32
 
@@ -33,6 +34,8 @@ def check(settings: Settings) -> Footprint:
     source = load_source(settings) if settings.options.source else None
     spaces = _spaces_of(settings, source)
     base = _PROCESS_BYTES + _SIGNAL_BYTES * len(spaces.actions)
+    if (workers := settings.options.workers) > 1:  # as many again evaluate
+        base += (2 * workers - 1) * (_SIMULATOR_BYTES + _SIGNAL_BYTES * len(spaces.actions))
     if not settings.learns:
         return Footprint(base, 2**17, 0, 0, 0)
     import torch

@@ -93,7 +93,7 @@ def _loop(old: Content) -> Content:
     chance = {"torch": agent["noise"], "cuda": agent["cuda_noise"]} if has_learned else {}
     return {
         "progress": tuple(progress),
-        "under_way": None if requests is None else (requests, earned, None),
+        "under_way": [None if requests is None else (progress[0], requests, False, earned, None)],
         "libraries": {name: state for name, state in chance.items() if state is not None},
         "agent": {"learner": _dqn(agent) if has_learned else {}, "streams": agent.get("streams", {})},
         "seconds": old["seconds"],

@@ -81,11 +81,12 @@ class TrafficEnvironment:
         return self._simulator.call(function, *arguments)
 
     def twin(self) -> Self:
-        """Another environment on the same scenario, whose simulator has a process of its own."""
+        """Another on the same scenario, whose simulator has a process of its own. It closes with this one."""
         twin = copy.copy(self)
         twin._abstractions, twin._reward = copy.deepcopy((self._abstractions, self._reward))  # they may keep state
         twin._control = self._new_control()
         twin._open(fresh_process=True)
+        self._twins.append(twin)
         return twin
 
     def reset(self, seed: int, *, evaluation: bool = False, output: Path | None = None) -> Step:
@@ -156,6 +157,8 @@ class TrafficEnvironment:
         }
 
     def close(self) -> None:
+        for twin in self._twins:
+            twin.close()
         self._simulator.stop()
         self._directory.cleanup()
 
@@ -163,6 +166,7 @@ class TrafficEnvironment:
         with _explaining_a_full_disk():
             self._directory = tempfile.TemporaryDirectory(prefix="tlcrl-")
         self._scratch = Path(self._directory.name)
+        self._twins: list[TrafficEnvironment] = []
         self._simulator = Simulator(self._scenario.backend, self._scratch / "errors.log", fresh_process=fresh_process)
 
     def _survey(self, baseline: Any) -> None:

@@ -8,7 +8,7 @@ constraint: null
 exclude: null
 gres: null # e.g. gpu:a40:1
 gpus_per_node: null
-cpus_per_task: null # null is `threads`; packed runs share the CPUs
+cpus_per_task: null # null is the larger of `threads` and `workers`; packed runs share the CPUs
 mem_gb: null # null is what the runs need, with a margin
 timeout_min: 240 # at this limit a job saves its runs and is requeued
 max_num_timeout: 100 # how often
