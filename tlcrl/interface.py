@@ -151,13 +151,16 @@ class Agent(Protocol):
 class Learner(Agent, Protocol):
     """What `build(env, ...)` of an agent's class returns; docs/learner.md explains each member.
 
-    It may also have `explore`, which takes the place of `start` in training episodes; `report()`, whose numbers are
-    logged with the episode that has just ended; `updates`, a count; and `cost()`, for a sweep's estimates.
+    It may also have `report()`, whose numbers are logged with the episode that has just ended; `updates`, a count;
+    and `cost()`, for a sweep's estimates.
     """
 
     @property
     def policy(self) -> Any:
         """Holds all that `start` needs, and has `state_dict` and `load_state_dict`, as an nn.Module does."""
+
+    def explore(self, env: Any, rng: np.random.Generator, step: Step) -> np.ndarray:
+        """The requests for a step of training. `rng` is the episode's; all else that it remembers is in `state`."""
 
     def learn(self, before: Step, after: Step) -> None:
         """Takes each transition of training. Those of different workers may come in any order."""

@@ -24,9 +24,8 @@ def test_one_head_with_its_prior_acts_for_a_whole_episode_even_before_learning_s
     rng, heads, prior_mattered = np.random.default_rng(0), set(), False
     for _ in range(12):
         steps, actions = episode(rng, env.views, 10), []
-        act = learner.explore(env, rng)
         for before, after in itertools.pairwise(steps):
-            actions.append(act(before)[0])
+            actions.append(learner.explore(env, rng, before)[0])
             learner.learn(before, after)
         heads.add(head := learner.report()["head"])
         states = torch.from_numpy(np.array([stack(steps, index, 0, 4) for index in range(10)]))
@@ -107,8 +106,8 @@ def test_tied_votes_favour_no_action():
 def test_noise_varies_acting_and_is_off_in_evaluation():
     learner, _, env = learner_for("exploration=noisy", "network.noise=20")
     step = episode(np.random.default_rng(3), env.views, 1)[0]
-    explore, play = (start(env, np.random.default_rng(0)) for start in (learner.explore, learner.start))
-    explored, played = zip(*((explore(step)[0], play(step)[0]) for _ in range(30)), strict=True)
+    play = learner.start(env, np.random.default_rng(0))
+    explored, played = zip(*((learner.explore(env, None, step)[0], play(step)[0]) for _ in range(30)), strict=True)
     assert len(set(explored)) > len(set(played)) == 1
 
 

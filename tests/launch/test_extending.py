@@ -85,10 +85,9 @@ def test_the_manuals_learner_is_swept_killed_resumed_evaluated_replayed_attached
     sweep += ["episodes=6", "env.max_steps=70", "eval.every=6", "eval.episodes=1", "checkpoint_every=0.05"]
     killed = start(*sweep[1:], f"out={out}")
     wait_until(
-        lambda: any(
-            len(run.metrics_file.read_bytes().splitlines()) > 2 for run in find_runs(out) if run.metrics_file.exists()
-        )
+        lambda: killed.poll() is not None or any(f.read_bytes().count(b"\n") > 2 for f in out.glob("*/metrics*"))
     )
+    assert killed.poll() is None, killed.communicate()[0]
     os.killpg(killed.pid, signal.SIGKILL)
     killed.communicate()
     wait_until(lambda: "running" not in tlcrl("status").text)

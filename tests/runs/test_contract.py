@@ -16,7 +16,7 @@ from tlcrl.runs.evaluation import evaluate
 
 
 class Gambler:
-    """Draws from every source of chance, saves none of them, and remembers things of its episode."""
+    """Draws from every source of chance, and saves none of them."""
 
     def __init__(self, lr):
         self.lr, self.recent = lr, deque([np.float32(random.random())], maxlen=3)
@@ -26,15 +26,12 @@ class Gambler:
         return self
 
     def start(self, env, rng):
-        seen = []
+        return lambda step: self.explore(env, rng, step)
 
-        def act(step):
-            seen.append(step.observation.sum())
-            draws = [rng.random() for _ in range(1 + int(self.policy.bias.item() * 1e4) % 3)]
-            luck = sum(draws) + random.random() + np.random.rand() + torch.rand(()).item()
-            return np.array([int(1000 * luck + sum(seen)) % 2])
-
-        return act
+    def explore(self, env, rng, step):
+        draws = [rng.random() for _ in range(1 + int(self.policy.bias.item() * 1e4) % 3)]
+        luck = sum(draws) + random.random() + np.random.rand() + torch.rand(()).item()
+        return np.array([int(1000 * luck) % 2])
 
     def learn(self, before, after):
         self.recent.append(np.float32(after.reward[0] + self.own.random() + np.random.rand()))
@@ -72,8 +69,8 @@ class Unbuilt:
 
 
 class Vague(Gambler):
-    def explore(self, env, rng):
-        return lambda step: np.array([0.5])
+    def explore(self, env, rng, step):
+        return np.array([0.5])
 
 
 def own(learner):

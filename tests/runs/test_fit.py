@@ -8,6 +8,7 @@ import pytest
 from tests.runs.jobs import LEARNER, QUICK, train
 from tlcrl.errors import UserError
 from tlcrl.interface import MOVEMENT_COLUMNS
+from tlcrl.runs import job
 from tlcrl.runs.evaluation import evaluate
 from tlcrl.traffic.movement import Movements
 from tlcrl.traffic.tools import run_tool
@@ -59,13 +60,16 @@ def test_an_edited_abstraction_is_refused_unless_the_edit_cannot_concern_it(tmp_
 
     monkeypatch.syspath_prepend(tmp_path)
     write(ABSTRACTION)
-    run = train(tmp_path / "runs", *QUICK, *LEARNER, "abstraction._target_=counting.Counts", "episodes=1")
+    keys = (*QUICK, *LEARNER, "abstraction._target_=counting.Counts")
+    run = train(tmp_path / "runs", *keys, "episodes=1")
     played = evaluate(run.path, [2])["return"]
     write(ABSTRACTION.replace("class Counts:", 'OTHER = 1\n\nclass Counts:  # a comment\n    """A docstring."""'))
     assert evaluate(run.path, [2])["return"] == played
     write(ABSTRACTION.replace("SCALE = 10", "SCALE = 200"))
     with pytest.raises(UserError, match="no longer gives Counts with the code"):
         evaluate(run.path, [2])
+    train(tmp_path / "runs", *keys, "episodes=2", "on_change=accept")
+    assert evaluate(run.path, [2])["episode"] == 2
 
 
 @pytest.fixture(scope="module")
@@ -101,8 +105,6 @@ def test_changed_stages_are_named_and_only_a_movement_policy_plays_on(tmp_path, 
 
 
 def test_a_checkpoint_from_before_the_stages_were_read_differently_is_refused(tmp_path, twins, monkeypatch):
-    from tlcrl.runs import job
-
     run, make = train(tmp_path, *twins[0], *LEARNER, stop_after=5), job.make_environment
 
     def with_other_stages(*arguments):

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 
+from tests.agents.made_up import JOINT
 from tests.runs.jobs import LEARNER, QUICK, assert_same_run, train
 from tlcrl.errors import UserError
 from tlcrl.store.folder import RunBusyError, find_runs
@@ -27,6 +28,7 @@ AGENTS = {
         "agent=ppo", "abstraction=matrix", "env.box=36", "network.hidden=[8]", "agent.rollout_steps=60",
         "optimiser=rmsprop",
     ),
+    "all signals together": (*LEARNER, JOINT, "heads=2", "prior=true", "agent.replay_size=60"),
     "random": ("agent=random",),
     "sotl": ("agent=sotl", *SAFE),
 }  # fmt: skip

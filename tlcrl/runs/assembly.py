@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import torch
 
 _log = logging.getLogger(__name__)
-_CONTRACT = ("policy", "start", "learn", "state", "restore")
+_CONTRACT = ("policy", "start", "explore", "learn", "state", "restore")
 
 
 class Source(Protocol):

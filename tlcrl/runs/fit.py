@@ -1,6 +1,7 @@
 """What a policy was trained on, and whether it means the same in another environment."""
 
 import ast
+import functools
 import hashlib
 import inspect
 import sys
@@ -11,6 +12,7 @@ from tlcrl.config.settings import Config, build
 from tlcrl.interface import Task
 
 _MOST_NAMED = 5
+_CODE = " with the code "
 
 
 def trained_on(config: Config, env: Task) -> dict[str, Any]:
@@ -30,12 +32,15 @@ def features_of(config: Config) -> list[str]:
     kind = type(abstraction)
     if hasattr(abstraction, "features"):
         return list(map(str, abstraction.features))
-    return [] if kind.__module__.startswith("tlcrl.") else [f"{kind.__name__} with the code {_digest(kind)}"]
+    return [] if kind.__module__.startswith("tlcrl.") else [f"{kind.__name__}{_CODE}{_digest(kind)}"]
 
 
-def other_features(stored: dict[str, Any], config: Config) -> str | None:
+def other_features(stored: dict[str, Any], config: Config, *, accept_edits: bool = False) -> str | None:
+    """`accept_edits` lets the code of an abstraction change that does not name its features."""
     then, now = stored["features"], features_of(config)
     if then is None or then == now:  # format 1 did not record those of a user's abstraction
+        return None
+    if accept_edits and any(_CODE in name for name in then):
         return None
     gone, new = [name for name in then if name not in now], [name for name in now if name not in then]
     changes = [
@@ -75,6 +80,7 @@ def _sample(actions: Sequence[Sequence[str]]) -> str:
     return "/".join(actions[0]) + (f" and {len(actions) - 1} more signals" if len(actions) > 1 else "")
 
 
+@functools.cache  # the file may be edited while a run trains on the code that it imported
 def _digest(kind: type) -> str:
     """Of the class and of what it uses in its module. Comments, docstrings and other parts of the file do not count."""
     try:

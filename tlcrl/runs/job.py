@@ -118,7 +118,9 @@ class _Job:
         then = state["trained_on"]
         if not then and archive.is_whole(self._folder.policy_file()):  # format 1 recorded it only there
             then = Policy.load(self._folder.policy_file()).content
-        fault = then and (fit.other_features(then, self._settings.config) or fit.other_junctions(then, self._env))
+        # A run whose code was edited gets this far only with on_change=accept.
+        fault = then and fit.other_features(then, self._settings.config, accept_edits=True)
+        fault = fault or (then and fit.other_junctions(then, self._env))
         try:
             if not fault:
                 return self._loop.restore(state)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,12 @@ class Trainee:
     def __init__(self, learner: Any, streams: dict[str, np.random.Generator]) -> None:
         self.learner, self._streams = learner, streams
         self.learn = learner.learn
-        self.explore = getattr(learner, "explore", learner.start)
+
+    def explore(self, env: Task, rng: np.random.Generator) -> Act:
+        """For one training episode. A rule plays it as it plays any other."""
+        if hasattr(self.learner, "explore"):
+            return partial(self.learner.explore, env, rng)
+        return self.learner.start(env, rng)
 
     @property
     def updates(self) -> int:

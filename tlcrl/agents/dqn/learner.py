@@ -107,23 +107,19 @@ class DqnLearner:
 
         return act
 
-    def explore(self, env: Task, rng: np.random.Generator) -> Act:
+    def explore(self, env: Task, rng: np.random.Generator, step: Step) -> np.ndarray:
         """One head acts for a whole episode."""
         acting = self._streams["acting"]
-
-        def act(step: Step) -> np.ndarray:
-            if step.first:
-                self._acting_heads[step.worker] = int(acting.integers(self._heads))
-            if step.forced:
-                return step.legal.argmax(axis=1)
-            self._network.shake()
-            learned = self.descent.infer(self._network, to_device(step.observation, self._device))
-            frozen = self._frozen_at(step)
-            values = legal_values(learned if frozen is None else learned + frozen, step.legal)
-            head = self._acting_heads[step.worker]
-            return self._exploration.choose(Choice(values, step.legal, head, self.steps, acting))
-
-        return act
+        if step.first:
+            self._acting_heads[step.worker] = int(acting.integers(self._heads))
+        if step.forced:
+            return step.legal.argmax(axis=1)
+        self._network.shake()
+        learned = self.descent.infer(self._network, to_device(step.observation, self._device))
+        frozen = self._frozen_at(step)
+        values = legal_values(learned if frozen is None else learned + frozen, step.legal)
+        head = self._acting_heads[step.worker]
+        return self._exploration.choose(Choice(values, step.legal, head, self.steps, acting))
 
     def learn(self, before: Step, after: Step) -> None:
         settings, replay = self._settings, self.replay

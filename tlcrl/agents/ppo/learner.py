@@ -112,16 +112,12 @@ class PpoLearner:
 
         return act
 
-    def explore(self, env: Task, rng: np.random.Generator) -> Act:
+    def explore(self, env: Task, rng: np.random.Generator, step: Step) -> np.ndarray:
         """A draw from the policy: the largest logit, after Gumbel noise."""
-        network = partial(self.descent.infer, self.policy)
-
-        def act(step: Step) -> np.ndarray:
-            if step.forced:
-                return step.legal.argmax(axis=1)
-            return (self._logits(network, step) + rng.gumbel(size=step.legal.shape)).argmax(axis=1)
-
-        return act
+        if step.forced:
+            return step.legal.argmax(axis=1)
+        logits = self._logits(partial(self.descent.infer, self.policy), step)
+        return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
 
     def learn(self, before: Step, after: Step) -> None:
         self.rollout.add(before, after)
