@@ -38,7 +38,8 @@ class Pool:
             choose_device("cuda")
         largest, memory = max(jobs, key=lambda job: job.footprint.memory_bytes), psutil.virtual_memory().total
         if largest.footprint.memory_bytes > memory:
-            replay = f"agent.replay_size={largest.settings.agent.replay_size}: " if largest.settings.learns else ""
+            size = largest.settings.config["agent"].get("replay_size")
+            replay = f"agent.replay_size={size}: " if size else ""
             raise UserError(
                 f"{replay}{largest.folder.path.name} needs about {report.size(largest.footprint.memory_bytes)} of "
                 f"memory, and this machine has {report.size(memory)}. Choose a smaller replay or network."

@@ -74,6 +74,8 @@ def as_sweep(override: str) -> str:
     key, is_pair, text = override.partition("=")
     if not is_pair or key.startswith(("~", "experiment")) or bare(key).startswith("hydra"):
         return override
+    if text.lower() == "null":  # which Hydra's `choice` does not take
+        return override
     return override if _parsed(override).is_sweep_override() else f"{key}=choice({text})"
 
 
