@@ -52,6 +52,9 @@ def override_env(env: Config, overrides: Sequence[str]) -> Config:
     config = {"env": Composer().fill({"env": values.pop("env")})[0]["env"] if "env" in values else copy.deepcopy(env)}
     if _NETWORK_KEYS & values.keys():  # what belonged to the old network does not carry over
         config["env"] |= {key: None for key in _OF_ONE_NETWORK if key in config["env"]}
+        for by_signal in (value for value in config["env"].values() if isinstance(value, dict)):
+            for signal in by_signal.keys() - {"default"}:
+                del by_signal[signal]
     if "env.route_files" in values and "eval_route_files" in config["env"]:  # or they would go unplayed
         config["env"]["eval_route_files"] = None
     if absent := [key for key, value in values.items() if not assign(config, key, value)]:
