@@ -19,8 +19,10 @@ from tlcrl.errors import UserError
 from tlcrl.runs import job
 from tlcrl.runs.assembly import make_environment
 from tlcrl.runs.evaluation import evaluate
+from tlcrl.runs.policy import Policy
 from tlcrl.store.folder import find_runs
 from tlcrl.traffic import supervision
+from tlcrl.traffic.host import import_libsumo
 from tlcrl.traffic.tools import SUMO_HOME
 
 NORTH_SOUTH, EAST_WEST = "GGgrrrGGgrrr", "rrrGGgrrrGGg"
@@ -104,6 +106,26 @@ def test_a_run_with_limits_by_signal_is_stored_and_played_again(three_signals, t
         job.run(compose(*keys, slow, "env.max_red=null", "wandb.mode=disabled", f"out={tmp_path / 'runs'}"))
     (run,) = find_runs(tmp_path / "runs")
     assert evaluate(run.path, [2])["switches"] == 3 * 3
+
+
+def test_on_another_network_a_policy_keeps_the_default_of_a_mapping_and_drops_the_rest(three_signals, tmp_path):
+    keys = ("agent=movement_dqn", "env=sumo", f"env.sumocfg={three_signals}", "steps=2", "eval.every=0")
+    limits = ("env.min_green={main.1:9,default:100}", "env.max_green={007:200}", "env.max_red=null")
+    job.run(compose(*keys, *limits, "wandb.mode=disabled", f"out={tmp_path / 'runs'}"))
+    (run,) = find_runs(tmp_path / "runs")
+    (tmp_path / "other").mkdir()
+    other = configure(crossroads(tmp_path / "other"))
+    assert evaluate(run.path, [2], overrides=[f"env.sumocfg={other}", "env.max_green={C:110}"])["switches"] == 3
+
+    libsumo, shown = import_libsumo(), set()
+    libsumo.start(["sumo", "-c", str(other)])
+    with contextlib.closing(libsumo):
+        signals = Policy.load(run.path).attach(libsumo)
+        for _ in range(99):
+            libsumo.simulationStep()
+            signals.step()
+            shown.add(libsumo.trafficlight.getRedYellowGreenState("C"))
+    assert shown == {NORTH_SOUTH}
 
 
 @pytest.mark.parametrize(

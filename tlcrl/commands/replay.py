@@ -116,7 +116,7 @@ def _play(env: TrafficEnvironment, controller: Controller, keys: Arguments) -> I
 
     def watch() -> None:
         if start <= env.api.simulation.getTime() <= start + keys.seconds:
-            moments.append(film.capture(env.api))
+            moments.append(env.call(film.capture))
 
     watch()
     env.watch = watch

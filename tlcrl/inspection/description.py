@@ -53,7 +53,7 @@ def describe(overrides: Sequence[str], picture: Path | None) -> str:
             own = [f"{name} ({kind})" for kind, name, lane in detectors if lane in lanes]
             lines += ["", f"{number}  {signal.id}", *(f"   {line}" for line in describe_signal(signal, timing, own))]
         if picture:
-            streets = Streets(env.api)
+            streets = env.call(Streets)
             paths = {signal.id: _paths(env.api, signal, streets) for signal in signals[:MOST_DETAILED]}
             picture.parent.mkdir(parents=True, exist_ok=True)
             draw_scenario(title, streets, env.roads, paths).savefig(picture)

@@ -12,7 +12,7 @@ from tlcrl.traffic.junctions import option_files
 from tlcrl.traffic.layout import read_layout
 from tlcrl.traffic.readings import Reader
 from tlcrl.traffic.scenarios.base import Supervision
-from tlcrl.traffic.supervision import Supervised
+from tlcrl.traffic.supervision import Supervised, for_this_network
 
 
 class Attachment:
@@ -28,7 +28,7 @@ class Attachment:
         controller: Callable[..., Controller],
     ) -> None:
         """`controller` is called with the views, actions, layout and roads that are found here."""
-        keys: dict[str, Any] = {key: env[key] for key in Supervision.__dataclass_fields__ if key in env}
+        keys = for_this_network(api, {key: env[key] for key in Supervision.__dataclass_fields__ if key in env})
         keys["signals"] = signals or keys["signals"]
         routes = option_files(api, "route-files")
         demand = routes and [*routes, *option_files(api, "additional-files")]

@@ -52,6 +52,17 @@ def _say_once(note: str) -> None:
     logging.getLogger(__name__).warning("%s.", note)
 
 
+def for_this_network(api: Any, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored run's keys, without the signals and programs of another network."""
+    known, kept = read_programs(api), dict(keys)
+    for key, value in keys.items():
+        if isinstance(value, Mapping):
+            kept[key] = {name: own for name, own in value.items() if name == "default" or _find(str(name), known)}
+    if isinstance(program := kept.get("program"), str) and not any(_find(program, own) for own in known.values()):
+        kept["program"] = None
+    return kept
+
+
 def _step_length(api: Any) -> float:
     return api.simulation.getDeltaT()
 
