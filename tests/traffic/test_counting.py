@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from benchmarks.audit import read_log, spans
-from tests.scenarios.towns import configure, crossroads, program
+from tests.scenarios.towns import configure, crossroads, node, program, street
 from tlcrl.composition import compose
 from tlcrl.runs.assembly import make_environment
 from tlcrl.traffic import trips
@@ -69,6 +69,24 @@ def test_a_removed_vehicle_has_not_arrived(tmp_path):
     _, measures = play(configure(crossroads(tmp_path), demand, remover), choose=(0, tmp_path))
     assert ET.parse(tmp_path / "tripinfo-2.xml").find("tripinfo[@id='car']").get("vaporized") == "calibrator"
     assert (measures["vehicles"], measures["throughput"]) == (2, 1)
+
+
+@pytest.mark.parametrize(("edge", "crossed"), [("nC", 1), ("Cs", 2)])
+def test_a_vehicle_that_is_removed_before_the_stop_line_has_not_crossed_it(edge, crossed, tmp_path):
+    remover = (
+        f'<calibrator id="c" edge="{edge}" pos="20"><flow begin="8" end="400" vehsPerHour="0" speed="13"/></calibrator>'
+    )
+    demand = CAR + '<trip id="other" depart="0" from="sC" to="Cn"/>'
+    net = crossroads(tmp_path, nodes=node("N", 0, 190), edges=street("N", "n"))
+    sumocfg = configure(net, demand.replace('depart="0" from="nC"', 'depart="9" from="Nn"'), remover)
+    _, measures = play(sumocfg, "reward=throughput", "env.decision_interval=1", choose=(0, tmp_path))
+    assert (measures["throughput"], measures["return"]) == (1, crossed)
+
+
+def test_a_vehicle_that_is_teleported_past_a_red_light_has_not_crossed(tmp_path):
+    sumocfg = configure(crossroads(tmp_path), '<trip id="car" depart="0" from="wC" to="Ce"/>')
+    _, measures = play(sumocfg, "reward=throughput", "env.teleport=20", "env.max_red=null", choose=(0, tmp_path))
+    assert (measures["teleports"], measures["return"]) == (1, 0)
 
 
 def test_each_kind_of_sumos_warnings_is_shown_once(tmp_path, caplog, monkeypatch):

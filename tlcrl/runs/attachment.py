@@ -49,7 +49,7 @@ class Attachment:
     def step(self) -> None:
         """Call once after each step of the simulation."""
         self._control.now += 1
-        self._reader.note_stops()
+        self._reader.note_step()
         self._show()
         if self._control.now % self._control.interval == 0:
             self._decide(*self._control.look(self._reader.read()))

@@ -26,6 +26,7 @@ DERIVED = {  # the fields that are no variable of SUMO's, and what each rests on
 # These fields travel as the rows of one table of floats, and of one of integers.
 REALS = ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", "distance", "lost")
 NUMBERS = ("lane", "movement", "charged")
+_QUICKEST = 5.0  # m/s², more than any vehicle gains
 Changes = Sequence[tuple[str, str]]  # signals and their new states
 Readings = dict[str, Any]
 
@@ -64,6 +65,9 @@ class Reader:
         self._lost: dict[str, float] = {}
         self._entering: dict[str, int] = {}
         self._stopped = set(filter(api.vehicle.isStopped, api.vehicle.getIDList()))
+        self._may_remove = "passed" in self._needs and api.calibrator.getIDCount() > 0
+        self._short_of: dict[str, str] = {}  # by vehicle, the signal that it cannot reach in one step
+        self._now = 0
         self._begin, self._tick = api.simulation.getTime(), api.simulation.getDeltaT()
 
     def advance(self, moves: Sequence[tuple[Changes, int]], read: bool = True) -> Readings | None:
@@ -72,9 +76,10 @@ class Reader:
         for changes, tick in moves:
             for signal, state in changes:
                 api.trafficlight.setRedYellowGreenState(signal, state)
-            if tick:
-                api.simulationStep(self._begin + tick * self._tick)
-                self.note_stops()
+            while self._now < tick:
+                self._now = self._now + 1 if self._may_remove else tick
+                api.simulationStep(self._begin + self._now * self._tick)
+                self.note_step()
         return self.read() if read else None
 
     def follow(self, ticks: range, read: bool = True) -> tuple[list[list[str]], Readings | None]:
@@ -88,9 +93,14 @@ class Reader:
     def shown(self) -> list[str]:
         return [self._api.trafficlight.getRedYellowGreenState(signal.id) for signal in self._roads.signals]
 
-    def note_stops(self) -> None:
+    def note_step(self) -> None:
         """After each call that steps SUMO."""
         self._stopped.update(self._api.simulation.getStopStartingVehiclesIDList())
+        if "passed" in self._needs:
+            for name in self._api.simulation.getStartingTeleportIDList():
+                self._approached.pop(name, None)
+        if self._may_remove:
+            self._note_removals()
 
     def read(self) -> Readings:
         vehicle, roads, needs = self._api.vehicle, self._roads, self._needs
@@ -132,6 +142,24 @@ class Reader:
             readings[table] = bytearray(pack(f"{len(values)}{code}", *values))
         readings["is_empty"] = not ids and not self._api.simulation.getMinExpectedNumber()
         return readings
+
+    def _note_removals(self) -> None:
+        """A calibrator removes vehicles. TraCI does not say why one is gone, so only its last place tells."""
+        vehicle, roads = self._api.vehicle, self._roads
+        driving = vehicle.getIDList()
+        for name in self._short_of.keys() - driving:
+            movement = self._approached.get(name, roads.nowhere)
+            if movement < roads.nowhere and roads.signals[movement // roads.most_movements].id == self._short_of[name]:
+                del self._approached[name]
+        self._short_of = {
+            name: ahead[0][0]
+            for name in driving
+            if (ahead := vehicle.getNextTLS(name))
+            and (
+                vehicle.getWaitingTime(name)
+                or ahead[0][2] > (vehicle.getSpeed(name) + _QUICKEST * self._tick) * self._tick
+            )
+        }
 
     def _read_approaches(self, ids: Sequence[str], readings: Readings) -> None:
         roads, movement_at = self._roads, self._movement_at.get
