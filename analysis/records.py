@@ -19,6 +19,7 @@ from tlcrl.store.progress import divergence
 from tlcrl.store.rows import Row
 
 log = logging.getLogger(__name__)
+_ALWAYS_LOGGED = ("kind", "episode", "env_step", "updates")
 Trace = tuple[np.ndarray, np.ndarray]  # x and y of one run
 
 
@@ -59,10 +60,15 @@ class Run:
 
     @property
     def metrics(self) -> set[str]:
-        return set(self.rows.columns) - {"kind", "traffic_seeds"}
+        tested = {name for row in self.tests for episode in row.get("episodes", ()) for name in episode}
+        return tested.union(self.rows.columns) - {"kind", "traffic_seeds"}
 
     def progress(self, axis: str) -> int:
-        return self.status[axis] if self.finished and axis in self.status else int(self.rows[axis].max())
+        return (
+            self.status[axis]
+            if self.finished and axis in self.status
+            else int(self.rows[axis].to_numpy().max(initial=0))
+        )
 
     def trace(self, kind: str, metric: str, axis: str) -> Trace:
         """The rows of one kind in which `metric` is known."""
@@ -103,11 +109,11 @@ def read_folders(folders: Sequence[RunFolder], *, accept_changes: bool) -> tuple
             log.warning("Left out %s: %s", folder.path.name, error)
             is_whole = False
             continue
-        if len(run.rows):
+        if len(run.rows) or run.tests:
             copies.setdefault((run.record["id"], run.code), []).append(run)
     runs = []
     for same in copies.values():
-        runs.append(max(same, key=lambda run: (run.rows["env_step"].iloc[-1], run.finished, len(run.tests))))
+        runs.append(max(same, key=lambda run: (run.progress("env_step"), run.finished, len(run.tests))))
         runs[-1].studies[:] = sorted({study for run in same for study in run.studies})
     if repeats := sum(map(len, copies.values())) - len(runs):
         log.warning("Folders left out as copies of other runs: %d.", repeats)
@@ -167,5 +173,5 @@ def read_run(folder: RunFolder, accept_changes: bool = False) -> Run:
         settings["source.step"] = None
     code = "" if accept_changes else digest(record["code"])
     status = folder.status()
-    rows = pd.DataFrame(folder.rows(status))
+    rows = pd.DataFrame(logged) if (logged := folder.rows(status)) else pd.DataFrame(columns=_ALWAYS_LOGGED)
     return Run(folder, record, status, folder.studies(record), settings, code, rows, folder.tests())

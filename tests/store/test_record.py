@@ -161,3 +161,10 @@ def test_a_change_in_a_module_that_the_users_part_imports_is_noticed(tlcrl):
     assert not [name for name in code if name.startswith("numpy")]
     Path("mine/some_weights/values.py").write_text("WEIGHT = 2.0")
     assert "was started: some_weights.values." in tlcrl(*command).text
+
+
+def test_a_rule_that_was_only_tested_is_in_the_table_of_tests(tlcrl):
+    train("runs", *TOWN, "agent=plan", "episodes=0")
+    train("runs", *TOWN, "episodes=1")
+    assert tlcrl("evaluate", "seeds=2").code == tlcrl("figures").code == 0
+    assert set(pd.read_csv("runs/figures/delay-tests-table-town.csv")["label"]) == {"plan", "constant"}
