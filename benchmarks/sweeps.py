@@ -1,7 +1,6 @@
 """Times the command line and the local pool: python -m benchmarks.sweeps"""
 
 import os
-import shutil
 import statistics
 import tempfile
 from pathlib import Path
@@ -21,8 +20,8 @@ def first_step(out: Path) -> float:
 def status(run: Path, out: Path) -> float:
     for seed in range(1000):
         (copy := out / f"grid-dqn-matrix-seed{seed}").mkdir(parents=True)
-        for file in run.glob("*.json"):
-            shutil.copy(file, copy)
+        for file in (run / "run.json", run / "status.json", run / "metrics.jsonl", run / "policy.pt"):
+            (copy / file.name).hardlink_to(file)
     return statistics.median(tlcrl("status", f"out={out}").seconds for _ in range(3))
 
 
@@ -32,6 +31,7 @@ def main() -> None:
         plan = ("experiment=exploration_grid", "seed=range(40)", "dry_run=true", "hydra/launcher=local")
         timings = {
             "tlcrl --help": statistics.median(tlcrl("--help").seconds for _ in range(5)),
+            "tlcrl train --help": statistics.median(tlcrl("train", "--help").seconds for _ in range(5)),
             "a run of one step": statistics.median(first_step(scratch / f"first{trial}") for trial in range(3)),
             "tlcrl status on 1,000 runs": status(find_runs(scratch)[0].path, scratch / "many"),
             "planning 320 jobs": tlcrl("train", *plan, f"out={scratch}").seconds,
