@@ -35,7 +35,8 @@ class Targets:
         known = self._known.take(slots)
         if np.count_nonzero(known) < len(slots):
             missing = self._replay.whole_groups(self._with_company(slots[~known][:: self._replay.group]))
-            values = self._network(self._replay.observations(missing))
+            with torch.inference_mode():
+                values = self._network(self._replay.observations(missing))
             self._values.write(missing, values + self._replay.frozen.read(missing))
             self._known[missing] = True
         return self._values.read(slots)

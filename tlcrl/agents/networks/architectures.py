@@ -35,7 +35,9 @@ def separate_mlps(widths: Sequence[int], heads: int, *, layer_norm: bool, noise:
     for inputs, outputs, gain in zip(widths[1:], widths[2:], gains[1:], strict=False):
         if layer_norm:
             layers.append(nn.LayerNorm(inputs, elementwise_affine=False))
-        layers.extend([nn.ReLU(), linear(inputs, outputs, heads=heads, gain=gain)])
+        # On the heads' strided view, a ReLU would take several times as long.
+        layers.insert(len(layers) - isinstance(layers[-1], Fan), nn.ReLU(inplace=True))
+        layers.append(linear(inputs, outputs, heads=heads, gain=gain))
     return layers
 
 
@@ -122,7 +124,7 @@ class MovementNetwork(Network):
         self.parts = shape[1]
         self.encoder = nn.Sequential()
         for inputs, outputs in zip((shape[0] * MOVEMENT_FEATURES, *encoder), encoder, strict=False):
-            self.encoder.extend([Dense(inputs, outputs), nn.ReLU()])
+            self.encoder.extend([Dense(inputs, outputs), nn.ReLU(inplace=True)])
         code = encoder[-1]
         self.context = separate_mlps((3 * code, *hidden, code), heads, layer_norm=layer_norm, noise=noise)
         self.by_light = separate_mlps((code, 3 * code), heads, layer_norm=False, noise=noise)
