@@ -29,7 +29,7 @@ def features_of(config: Config) -> list[str]:
     if "abstraction" not in config:
         return []
     abstraction = build("abstraction", config["abstraction"])
-    kind = type(abstraction)
+    kind: type = type(abstraction)
     if hasattr(abstraction, "features"):
         return list(map(str, abstraction.features))
     return [] if kind.__module__.startswith("tlcrl.") else [f"{kind.__name__}{_CODE}{_digest(kind)}"]
