@@ -58,6 +58,8 @@ class Dqn(Hyperparameters):
 class DqnLearner:
     """What only training needs is made at its first use, so that playing a stored policy does without it."""
 
+    acts_ahead = True  # with several workers, it may act on a step before it has learned from it
+
     def __init__(
         self,
         policy: QFunction,
