@@ -147,6 +147,7 @@ class Loop:
     def _train(self) -> Iterator[Row | None]:
         """Until some worker's episode ends."""
         workers = len(self._envs)
+        acts_ahead = workers > 1 and getattr(self._agent.learner, "acts_ahead", False)
         while True:
             worker = self.env_step % workers
             episode = self._set_going(worker)
@@ -154,6 +155,8 @@ class Loop:
                 self._set_going(other % workers)
             before = episode.step
             episode.receive()
+            if acts_ahead and not episode.step.last:  # this worker then simulates during the update too
+                self._set_going(worker)
             self._agent.learn(before, episode.step)
             self.env_step += 1
             if episode.step.last:
