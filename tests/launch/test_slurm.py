@@ -1,11 +1,11 @@
 """Real jobs on a private SLURM. They mostly wait, and share one cluster."""
 
-import os
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -106,8 +106,9 @@ def test_the_submitter_does_not_wait_for_a_job_that_died_without_a_word(tlcrl):
     assert "_log.out" in done.text
 
 
-def test_jobs_run_in_the_container_with_the_resources_and_the_caches_of_the_preset(tlcrl, out, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "environ", os.environ.copy())
+def test_jobs_run_in_the_container_with_the_resources_and_the_caches_of_the_preset(tlcrl, out, tmp_path, request):
+    request.addfinalizer((environment := mock.patch.dict(os.environ)).stop)
+    environment.start()
     del os.environ["TLCRL_CACHE"]
     (image := tmp_path / "an image.sif").touch()
     site = ("hydra/launcher=daic", "hydra.launcher.partition=private", "hydra.launcher.qos=null")

@@ -14,6 +14,7 @@ from math import inf
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, BinaryIO, cast
+from xml.etree import ElementTree
 from xml.sax.saxutils import XMLGenerator
 
 from tlcrl.errors import UserError
@@ -164,9 +165,9 @@ class InputFile(xml.sax.ContentHandler):
 
     @functools.cached_property
     def usable(self) -> Path:
-        """The file itself, or else a copy in the cache that has a plain name and discards its outputs."""
+        """The file itself, or else a copy in the cache that has a plain name, is sorted and discards its outputs."""
         references = {name: str(file.usable) for name, file in self._references.items()}
-        if not self._writes and not references and _PLAIN_PATH.fullmatch(str(self.source)):
+        if self.is_sorted and not self._writes and not references and _PLAIN_PATH.fullmatch(str(self.source)):
             return self.source
         name = re.sub(r"[^\w.-]", "_", self.path.name.removesuffix(".gz"), flags=re.ASCII)
 
@@ -177,8 +178,11 @@ class InputFile(xml.sax.ContentHandler):
                 else:
                     with _open(self.source) as source:
                         shutil.copyfileobj(source, target)
+            if not self.is_sorted:
+                _sort_by_departure(folder / name)
 
-        return cached("inputs", (name, self.digest, references, _OUTPUTS, _OUTPUT_PARAMETERS), copy) / name
+        key = (name, self.digest, references, self.is_sorted, _OUTPUTS, _OUTPUT_PARAMETERS)
+        return cached("inputs", key, copy) / name
 
     @functools.cached_property
     def digest(self) -> str:
@@ -195,6 +199,17 @@ def scanned(path: Path, named_by: object, copies: Copies = NO_COPIES) -> InputFi
     if known is None or any(file.stamp != _stamp(readable(file.path, named_by, copies)) for file in known.family()):
         known = _scanned[key] = InputFile(path, named_by, copies)
     return known
+
+
+def _sort_by_departure(path: Path) -> None:
+    """SUMO drops an entry that departs before the one above it, and draws drivers in the order of the file."""
+    tree, latest, departures = ElementTree.parse(path), 0.0, {}
+    for entry in (root := tree.getroot()):
+        if entry.tag in (*_TRAVELLERS, *_FLOWS, "interval"):
+            time = seconds(entry.get("depart") or entry.get("begin", ""))
+            departures[entry] = latest = latest if time is None else time  # a triggered one keeps its place
+    root[:] = sorted(root, key=lambda entry: departures.get(entry, -inf))  # types and routes before their users
+    tree.write(path, "utf-8")
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -62,8 +62,6 @@ class Sumo(Scenario):
         begin, end = self._window()
         self._check_demand(networks[0])
         self._check_programs()
-        if not all(file.is_sorted for each in (False, True) for file in self.demand(each)):
-            values["route-steps"] = "0"  # SUMO drops late entries when it reads the files bit by bit
         step_length = self._number("step-length", values.pop("step-length", "1"))
         if (scale := self.scale * self._number("scale", values.pop("scale", "1"))) != 1:
             values["scale"] = str(scale)
