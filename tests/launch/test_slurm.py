@@ -1,5 +1,6 @@
 """Real jobs on a private SLURM. They mostly wait, and share one cluster."""
 
+import os
 import re
 import subprocess
 import sys
