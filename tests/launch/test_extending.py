@@ -15,6 +15,7 @@ from tests.launch.commands import assert_same_results, start, wait_until
 from tests.runs.jobs import train
 from tlcrl.cli import main
 from tlcrl.composition import compose
+from tlcrl.config.own_code import own_modules
 from tlcrl.runs.policy import Policy
 from tlcrl.store.folder import find_runs
 from tlcrl.traffic.simulator import import_libsumo
@@ -121,3 +122,14 @@ def test_the_manuals_learner_is_swept_killed_resumed_evaluated_replayed_attached
 def test_the_library_trains_without_the_command_line(tmp_path):
     subprocess.run([sys.executable, "-c", BLOCKS[-1]], cwd=tmp_path, check=True)
     assert [run.status()["state"] for run in find_runs(tmp_path / "runs")] == ["done"]
+
+
+def test_own_code_is_found_in_nested_folders_without_init_files(tmp_path, monkeypatch):
+    (folder := tmp_path / "laboratory" / "rules").mkdir(parents=True)
+    (folder / "mine.py").write_text("from . import shared")
+    (folder / "shared.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert own_modules(["laboratory.rules.mine.Rule"]) == {
+        "laboratory.rules.mine": folder / "mine.py",
+        "laboratory.rules.shared": folder / "shared.py",
+    }

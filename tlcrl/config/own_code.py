@@ -37,7 +37,8 @@ def own_modules(targets: Iterable[str]) -> dict[str, Path]:
             continue
         if spec.origin and (top in homes or not is_installed(root_of(name, Path(spec.origin)))):
             found[name] = Path(spec.origin)
-            pending += [name.rpartition(".")[0], *_imports(found[name], spec.parent or "")]
+            parent = name.rpartition(".")[0]
+            pending += [parent, *_imports(found[name], name if spec.submodule_search_locations else parent)]
     return found
 
 
@@ -58,12 +59,13 @@ def is_installed(root: Path) -> bool:
 
 def _spec(name: str) -> ModuleSpec | None:
     """Unlike `find_spec` on a dotted name, this imports nothing."""
-    parent = name.rpartition(".")[0]
+    parent, _, last = name.rpartition(".")
     if not parent:
         return importlib.util.find_spec(name) if name not in ("", "__main__") else None
     package = _spec(parent)
     places = package and package.submodule_search_locations
-    return PathFinder.find_spec(name, list(places)) if places else None
+    # Under its full name, a folder without an __init__.py would look for its parent among the imported modules.
+    return PathFinder.find_spec(last, list(places)) if places else None
 
 
 def _imports(file: Path, package: str) -> Iterator[str]:
