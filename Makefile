@@ -18,7 +18,9 @@ setup: $(READY)
 $(READY): pyproject.toml requirements.lock .python-version
 	@test -n "$(PYTHON)" || { echo "tlcrl needs Python $(WANTED) or later. Get it with: uv python install $(WANTED)" >&2; false; }
 	@"$(BIN)/python" $(FITS) 2>/dev/null && test -x "$(BIN)/pip" || $(PYTHON) -m venv --clear .venv
-	"$(BIN)/python" -m pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	"$(BIN)/python" -m pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev]'
+	@# On all cores, where pip would take one. As with pip, a library's file that does not compile is no error.
+	@"$(BIN)/python" -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 run: setup
@@ -37,8 +39,10 @@ lint: setup
 	cd build/lint && "$(BIN)/python" -m mypy --cache-dir ../../.mypy_cache tlcrl hydra_plugins benchmarks
 	cd build/lint && "$(BIN)/lint-imports" --no-cache --no-logo
 
+# The tests start hundreds of processes, which need not each compile the source. Many tests wait, so three share two cores.
 test: lint
-	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup $(ARGS)
+	"$(BIN)/python" -m compileall -q tlcrl analysis launch hydra_plugins benchmarks
+	"$(BIN)/pytest" --numprocesses 3 --dist loadgroup $(ARGS)
 
 bench: setup
 	"$(BIN)/python" -m pip install --quiet --constraint requirements.lock --editable '.[bench]'
