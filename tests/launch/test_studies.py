@@ -28,7 +28,10 @@ SMALL_LEARNER = ("network.hidden=[8]", "agent.learning_starts=16", "agent.batch_
 TWO_STAGES = ("experiment=reuse_queue_to_matrix", *TINY, *SMALL_LEARNER, "agent.lr=1e-4", "policy_every=10")
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize(
+    "study",  # a study with a heavy twin differs from it in little but its demand
+    [pytest.param(name, marks=[pytest.mark.thorough] if f"{name}_heavy" in STUDIES else []) for name in STUDIES],
+)
 def test_every_study_runs_at_a_tiny_budget_and_yields_its_figures(tlcrl, out, study, request):
     if study == "cities":
         Path("maps").symlink_to(request.getfixturevalue("scenarios"))

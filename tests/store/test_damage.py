@@ -164,8 +164,15 @@ def test_the_answers_that_count_as_right_are_those_of_sound_runs(fresh):
     assert answers["train"] != answers["extend"]
 
 
-@pytest.mark.parametrize("harm", ["empty", "cut", "missing"])
-@pytest.mark.parametrize("name", FILES)
+# Each file meets one harm in the usual run, and all three in the thorough one.
+CASES = [
+    pytest.param(name, harm, marks=[pytest.mark.thorough] if place % 3 != turn else [])
+    for place, name in enumerate(FILES)
+    for turn, harm in enumerate(("missing", "empty", "cut"))
+]
+
+
+@pytest.mark.parametrize(("name", "harm"), CASES)
 def test_a_command_gives_the_right_answer_or_names_the_file_and_loses_nothing_more(fresh, name, harm):
     rng = random.Random(f"{name} {harm}")
     right = {command: right_answer(command, fresh) for command in (*READERS, "clean", "train", "extend")}
