@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -32,3 +33,15 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"Skipped in CI. {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def logging_as_found():
+    """For `--info` and `--cfg`, Hydra leaves the root logger at DEBUG and writing to that test's output."""
+    root = logging.getLogger()
+    level, handlers = root.level, list(root.handlers)
+    yield
+    root.setLevel(level)
+    for handler in root.handlers[:]:
+        if type(handler) is logging.StreamHandler and handler not in handlers:
+            root.removeHandler(handler)

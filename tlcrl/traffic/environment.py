@@ -20,6 +20,7 @@ from tlcrl.interface import Step, View
 from tlcrl.traffic.abstractions import Abstraction
 from tlcrl.traffic.control import Control, Onlooker
 from tlcrl.traffic.layout import read_layout
+from tlcrl.traffic.locks import Lock, find_locks
 from tlcrl.traffic.readings import Readings
 from tlcrl.traffic.rewards import Reward
 from tlcrl.traffic.scenarios.base import Scenario
@@ -134,7 +135,9 @@ class TrafficEnvironment:
         return Step(frames, legal, snapshot.green, reward, False, terminal, truncated, snapshot, parts)
 
     def finish(self) -> dict[str, float]:
+        """It also sets `locks`."""
         pending = set(self.api.simulation.getPendingVehicles())
+        self.locks: list[Lock] = self.call(find_locks)
         self._simulator.ask("close")
         self._simulator.stop()
         files = {name: self._scratch / f"{name}.xml" for name in ("tripinfo", "statistics", "signals")}
@@ -153,6 +156,7 @@ class TrafficEnvironment:
             "length": self._length,
             **trips,
             "switches": self._control.switches,
+            "locks": len(self.locks),
             **terms,
         }
 
