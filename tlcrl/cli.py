@@ -18,13 +18,14 @@ COMMANDS = {
     "clean": ("tlcrl.commands.clean", "free the checkpoints of finished runs"),
     "figures": ("tlcrl.commands.figures", "draw figures and tables"),
     "rank": ("tlcrl.commands.rank", "order the settings of a search by their score"),
-    "evaluate": ("tlcrl.commands.evaluate", "play trained policies on test traffic"),
+    "evaluate": ("tlcrl.commands.evaluate", "play trained policies or rules on test traffic"),
     "replay": ("tlcrl.commands.replay", "render an episode, or open it in sumo-gui"),
     "scenario": ("tlcrl.commands.scenario", "describe, build or download a scenario"),
     "sync": ("tlcrl.commands.sync", "upload runs to W&B"),
     "dashboard": ("tlcrl.commands.dashboard", "create a W&B workspace for a study"),
     "doctor": ("tlcrl.commands.doctor", "check SUMO, torch, SLURM and W&B"),
 }
+_COMPOSING = {"evaluate"}  # they also take config groups from --config-dir
 _HELP = {"-h", "--help"}
 
 
@@ -50,7 +51,7 @@ def main(argv: list[str] | None = None) -> int:
 
     _prepare_process()
     try:
-        return load(module).main(arguments if name == "train" else _find_own_modules(arguments))
+        return load(module).main(arguments if name == "train" else _find_own_modules(name, arguments))
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -61,13 +62,14 @@ def main(argv: list[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
 
 
-def _find_own_modules(arguments: list[str]) -> list[str]:
+def _find_own_modules(command: str, arguments: list[str]) -> list[str]:
     """Takes `--config-dir DIR` out, and lets stored runs import their `_target_` modules from there."""
     parser = argparse.ArgumentParser("tlcrl", add_help=False, allow_abbrev=False)
     parser.add_argument("-cd", "--config-dir")
     known, rest = parser.parse_known_args(arguments)
     if known.config_dir:
-        open_own_folder(known.config_dir)
+        folder = open_own_folder(known.config_dir)
+        rest += [f"config_dir={folder}"] * (command in _COMPOSING)
     return rest
 
 

@@ -44,6 +44,18 @@ def compose(*overrides: str, config_dir: Path | str | None = None) -> Settings:
     return resolve(config)
 
 
+def without_foreign_keys(jobs: Sequence[Sequence[str]], config_dir: Path | None = None) -> list[tuple[str, ...]]:
+    """In a sweep, a key that only some jobs have is for those alone. Jobs that then come out alike are merged."""
+    composer = Composer(config_dir)
+    absent = [set(composer.fill(single_values(read_overrides(job)))[1]) for job in jobs]
+    unknown = set.intersection(*absent)  # these stay, for `compose` to explain
+    kept = (
+        tuple(override for override in job if override.partition("=")[0] not in keys - unknown)
+        for job, keys in zip(jobs, absent, strict=True)
+    )
+    return list(dict.fromkeys(kept))
+
+
 def override_env(env: Config, overrides: Sequence[str]) -> Config:
     """A stored run's `env` block after overrides such as `env.scale=2`; `env=NAME` starts from that preset instead."""
     values = single_values(read_overrides(overrides))

@@ -1,11 +1,12 @@
 """Overrides are in Hydra's grammar. This adds the quotes that let paths and signal ids work as they are typed."""
 
 import itertools
+import json
 import math
 import os
 import random
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -93,8 +94,23 @@ def single_values(axes: dict[str, Axis]) -> dict[str, Any]:
     """The overrides of a single run, which sweeps nothing."""
     for key, axis in axes.items():
         if isinstance(axis, Interval) or len(axis) != 1:
-            raise UserError(f"{key}: has several values. Add -m to sweep over them, or write a list as [a,b].")
+            raise UserError(
+                f"{key}: has several values. Add -m to sweep over them in train or evaluate, or write a list as [a,b]."
+            )
     return {key: axis[0] for key, axis in axes.items() if isinstance(axis, list)}
+
+
+def combinations(arguments: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each combination of a sweep's values, as the overrides of a single job. What is not swept stays as typed."""
+    choices: dict[str, list[str]] = {}
+    for argument in arguments:
+        ((key, axis),) = read_overrides([argument]).items()
+        if isinstance(axis, Interval):
+            raise UserError(f"{argument}: a range is for a search. List the values, as in {key}=1,2.")
+        choices[key] = [argument] if len(axis) == 1 else list(dict.fromkeys(f"{key}={_typed(value)}" for value in axis))
+    if math.prod(map(len, choices.values())) > MOST_JOBS:
+        raise UserError(f"The sweep has more than the limit of {MOST_JOBS:,} combinations")
+    return list(itertools.product(*choices.values()))
 
 
 def bare(key: str) -> str:
@@ -132,6 +148,17 @@ def _unquoted(value: Any) -> Any:
         case dict():
             return {key: _unquoted(item) for key, item in value.items()}
     return value
+
+
+def _typed(value: Any) -> str:
+    match value:
+        case list():
+            return f"[{','.join(map(_typed, value))}]"
+        case dict():
+            return "{" + ",".join(f"{key}:{_typed(item)}" for key, item in value.items()) + "}"
+        case str():
+            return value if re.fullmatch(r"[A-Za-z/][\w./-]*", value, re.ASCII) else _as_text(value, nested=False)
+    return json.dumps(value)
 
 
 def _as_text(text: str, *, nested: bool = True) -> str:

@@ -1,23 +1,21 @@
-"""Plays a stored run's policy, or its rule, on test traffic."""
+"""Plays a trial on test traffic, and adds a run's results to its tests."""
 
 import contextlib
-import functools
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tlcrl.config.identity import identity_of, input_digests
-from tlcrl.config.settings import Settings, resolve
-from tlcrl.errors import DamagedError, UserError
+from tlcrl.config.settings import Settings
+from tlcrl.errors import UserError
 from tlcrl.interface import Controller, Environment
-from tlcrl.runs.assembly import baseline_controller, make_environment
-from tlcrl.runs.identity import edited_inputs, stored_config, stored_settings, with_kept_inputs
+from tlcrl.runs.identity import edited_inputs, stored_settings
 from tlcrl.runs.loop import mean_of, play_through
-from tlcrl.runs.seeds import stream
+from tlcrl.runs.trial import Trial
 from tlcrl.store.folder import RunFolder
 from tlcrl.store.progress import finishes
 from tlcrl.store.rows import Row
@@ -29,23 +27,22 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Played:
     episodes: dict[int, dict[str, float]]  # the measures, by traffic seed
+    locks: list[Row]  # each gridlock's seed, time, junction, position and vehicles
     step: int | None  # how long the policy was trained
 
-
-@dataclass(frozen=True)
-class _Player:
-    env: Environment
-    controller: Callable[[int], Controller]  # for the episode with a traffic seed
-    step: int | None
+    @classmethod
+    def joined(cls, batches: Iterable[Played]) -> Played:
+        parts = list(batches)
+        episodes = {seed: measures for part in parts for seed, measures in part.episodes.items()}
+        return cls(episodes, [lock for part in parts for lock in part.locks], parts[0].step)
 
 
 def load(
     run: Path | str, policy: int | None = None, overrides: Sequence[str] = ()
 ) -> tuple[Environment, Callable[[int], Controller]]:
     """A run's environment, and a function from a traffic seed to its controller for that episode."""
-    folder = RunFolder(Path(run))
-    player = _load(folder, _settings(folder, overrides), policy)
-    return player.env, player.controller
+    stand = Trial(tuple(overrides), Path(run), policy).set_up()
+    return stand.env, stand.controller
 
 
 def evaluate(
@@ -56,23 +53,28 @@ def evaluate(
     sumo_output: Path | None = None,
 ) -> Row:
     """The mean measures over one episode per seed. They are added to the run's tests.jsonl."""
-    return record_test(run, play(run, seeds, policy, overrides, sumo_output), policy, overrides)
+    trial = Trial(tuple(overrides), Path(run), policy)
+    return record_test(trial, play(trial, seeds, sumo_output))
 
 
-def play(
-    run: Path | str, seeds: Sequence[int], policy: int | None, overrides: Sequence[str], output: Path | None
-) -> Played:
-    folder = RunFolder(Path(run))
-    player = _load(folder, _settings(folder, overrides), policy)
-    with contextlib.closing(player.env):
-        return Played(
-            {seed: play_through(player.env, player.controller(seed), seed, output) for seed in seeds}, player.step
-        )
+def play(trial: Trial, seeds: Sequence[int], output: Path | None = None) -> Played:
+    stand, episodes, locks = trial.set_up(), {}, []
+    with contextlib.closing(stand.env):
+        for seed in seeds:
+            episodes[seed] = play_through(stand.env, stand.controller(seed), seed, output)
+            locks += locks_of(stand.env, seed)
+    return Played(episodes, locks, stand.step)
 
 
-def record_test(run: Path | str, played: Played, policy: int | None, overrides: Sequence[str]) -> Row:
-    folder = RunFolder(Path(run))
-    record, status, settings = folder.record(), folder.status(), _settings(folder, overrides)
+def locks_of(env: Environment, seed: int) -> list[Row]:
+    """Of the episode that has just finished."""
+    return [{"seed": seed, **asdict(lock)} for lock in getattr(env, "locks", ())]
+
+
+def record_test(trial: Trial, played: Played) -> Row:
+    assert trial.run, "only a run keeps its tests"
+    folder = RunFolder(trial.run)
+    record, status, settings = folder.record(), folder.status(), trial.settings()
     for file in edited_inputs(settings):
         _log.warning("%s has changed since training, so the run's copy was played. Name it to play it as it is.", file)
     seeds, episodes = played.episodes.keys(), list(played.episodes.values())
@@ -85,8 +87,9 @@ def record_test(run: Path | str, played: Played, policy: int | None, overrides: 
         "traffic_seeds": list(seeds),
         "episodes": episodes,
         "scenario": identity_of(settings, None).scenario,
-        "overrides": list(overrides) or [f"{key} (changed since training)" for key in _changed(settings, record)],
-        "policy": policy,
+        "overrides": [*trial.overrides] or [f"{key} (changed since training)" for key in _changed(settings, record)],
+        "policy": trial.policy,
+        **({"gridlocks": played.locks} if played.locks else {}),
         **_demand(folder, settings, record),
     }
     folder.add_test(row)
@@ -116,40 +119,3 @@ def _training_trips(folder: RunFolder, played: Settings, record: dict[str, Any])
         if not _changed(stored := stored_settings(folder), record):
             return stored.env.fixed_trips(False) if hasattr(stored.env, "fixed_trips") else np.zeros(0)
     return None if _changed(played, record) else played.env.fixed_trips(False)
-
-
-def _settings(folder: RunFolder, overrides: Sequence[str]) -> Settings:
-    folder.record()
-    out = folder.path.resolve().parent
-    config, named = stored_config(folder, out), set()
-    if overrides:
-        from tlcrl.composition import override_env  # Hydra takes a while to import
-
-        config["env"] = override_env(config["env"], overrides)
-        named = {override.partition("=")[0].lstrip("+~").removeprefix("env.") for override in overrides}
-    settings = resolve(config)
-    if named.isdisjoint(("env", "sumocfg", "net_file")):
-        settings = with_kept_inputs(settings, folder, out, but=named)
-    return settings
-
-
-def _load(folder: RunFolder, settings: Settings, step: int | None) -> _Player:
-    rng = functools.partial(stream, settings.options.seed, "evaluation")
-    if not settings.learns:
-        env = make_environment(settings)
-        return _Player(env, lambda seed: baseline_controller(settings.agent, env, rng(seed)), None)
-    import torch
-
-    from tlcrl.runs.policy import Policy
-
-    torch.set_num_threads(1)
-    policy = Policy.load(folder.path, step)
-    if policy.content["origin"]["id"] != folder.record()["id"]:
-        raise DamagedError(f"{folder.policy_file(step)} is another run's policy")
-    env = make_environment(settings, policy.source)
-    try:
-        controllers = policy.controllers(env, settings.config["env"])
-    except UserError as error:
-        env.close()
-        raise UserError(f"{folder.path.name} cannot be played here: {error}") from None
-    return _Player(env, lambda seed: controllers(rng(seed)), policy.content["origin"]["step"])

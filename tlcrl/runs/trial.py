@@ -1,0 +1,133 @@
+"""A controller together with the traffic that it is tested on. It is plain data, so any process can play it."""
+
+import contextlib
+import copy
+import functools
+import json
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from tlcrl.config.identity import input_digests
+from tlcrl.config.settings import Settings, resolve
+from tlcrl.errors import DamagedError, UserError
+from tlcrl.interface import Controller, Environment
+from tlcrl.machine import usable_cores
+from tlcrl.runs.assembly import baseline_controller, make_environment
+from tlcrl.runs.identity import stored_config, with_kept_inputs
+from tlcrl.runs.seeds import stream
+from tlcrl.store.folder import RunFolder
+from tlcrl.traffic.scenarios.base import Supervision
+
+_OF_THE_NETWORK = ("signals", "program")
+
+
+@dataclass(frozen=True)
+class Stand:
+    """A trial that is ready to be played."""
+
+    env: Environment
+    controller: Callable[[int], Controller]  # for the episode with a traffic seed
+    step: int | None  # how long the policy was trained
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A stored run under `overrides`, or else the agent that these name."""
+
+    overrides: tuple[str, ...] = ()
+    run: Path | None = None
+    policy: int | None = None
+    config_dir: Path | None = None
+    host: Trial | None = None  # whose scenario is played in place of this one's
+
+    def settings(self) -> Settings:
+        own = _stored(RunFolder(self.run), self.overrides) if self.run else self._composed()
+        return self._as_guest(own, self.host.settings()) if self.host else own
+
+    def beside(self, agent: str, *overrides: str) -> Trial:
+        """A rule on the same traffic, and under the same signal timing."""
+        return Trial((f"agent={agent}", *overrides), config_dir=self.config_dir, host=self)
+
+    def set_up(self, settings: Settings | None = None) -> Stand:
+        """`settings` may be this trial's own with another scenario."""
+        settings = settings or self.settings()
+        rng = functools.partial(stream, settings.options.seed, "evaluation")
+        if not settings.learns:
+            env = make_environment(settings)
+            return Stand(env, lambda seed: baseline_controller(settings.agent, env, rng(seed)), None)
+        import torch
+
+        from tlcrl.runs.policy import Policy
+
+        assert self.run, "only a run has a policy"
+        torch.set_num_threads(1)
+        folder, policy = RunFolder(self.run), Policy.load(self.run, self.policy)
+        if policy.content["origin"]["id"] != folder.record()["id"]:
+            raise DamagedError(f"{folder.policy_file(self.policy)} is another run's policy")
+        env = make_environment(settings, policy.source)
+        try:
+            controllers = policy.controllers(env, settings.config["env"])
+        except UserError as error:
+            env.close()
+            raise UserError(f"{self.run.name} cannot be played here: {error}") from None
+        return Stand(env, lambda seed: controllers(rng(seed)), policy.content["origin"]["step"])
+
+    def _composed(self) -> Settings:
+        from tlcrl.composition import compose  # Hydra takes a while to import
+
+        settings = compose(*self.overrides, config_dir=self.config_dir)
+        if settings.learns:
+            name = settings.config["agent"]["name"]
+            raise UserError(f"agent={name} has to learn first. Train it with `tlcrl train`, and name it with run=RUN.")
+        return settings
+
+    def _as_guest(self, own: Settings, host: Settings) -> Settings:
+        """A run keeps the signal timing and the view that it was trained with."""
+        kept = [field.name for field in fields(Supervision) if self.run and field.name not in _OF_THE_NETWORK]
+        scenario = with_keys(host.env, **{key: getattr(own.env, key) for key in kept})
+        block = host.config["env"] | {key: value for key, value in own.config["env"].items() if key in kept}
+        return replace(own, env=scenario, reward=host.reward, config=own.config | {"env": block})
+
+
+def with_keys[T](scenario: T, **keys: Any) -> T:
+    """Unlike `dataclasses.replace`, it goes on reading the same copies of its files."""
+    twin = copy.copy(scenario)
+    vars(twin).update(keys)
+    return twin
+
+
+def traffic_of(settings: Settings) -> str:
+    """The same text for two trials if the network's own plan does the same in both."""
+    return json.dumps([settings.config["env"], input_digests(settings.env)], sort_keys=True)
+
+
+@contextlib.contextmanager
+def all_cores(tasks: int) -> Iterator[ProcessPoolExecutor]:
+    """Its processes are forks, so they have what this one has imported and read. An error drops the waiting tasks."""
+    pool = ProcessPoolExecutor(max(min(tasks, usable_cores()), 1), multiprocessing.get_context("fork"))
+    try:
+        yield pool
+    except BrokenProcessPool:
+        raise UserError("A process that was playing an episode was killed, perhaps for want of memory") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _stored(folder: RunFolder, overrides: Sequence[str]) -> Settings:
+    folder.record()
+    out = folder.path.resolve().parent
+    config, named = stored_config(folder, out), set()
+    if overrides:
+        from tlcrl.composition import override_env
+
+        config["env"] = override_env(config["env"], overrides)
+        named = {override.partition("=")[0].lstrip("+~").removeprefix("env.") for override in overrides}
+    settings = resolve(config)
+    if named.isdisjoint(("env", "sumocfg", "net_file")):
+        settings = with_kept_inputs(settings, folder, out, but=named)
+    return settings
