@@ -19,13 +19,14 @@ COMMANDS = {
     "figures": ("tlcrl.commands.figures", "draw figures and tables"),
     "rank": ("tlcrl.commands.rank", "order the settings of a search by their score"),
     "evaluate": ("tlcrl.commands.evaluate", "play trained policies or rules on test traffic"),
+    "report": ("tlcrl.commands.report", "compare controllers with a network's own plan, on one page"),
     "replay": ("tlcrl.commands.replay", "render an episode, or open it in sumo-gui"),
     "scenario": ("tlcrl.commands.scenario", "describe, build or download a scenario"),
     "sync": ("tlcrl.commands.sync", "upload runs to W&B"),
     "dashboard": ("tlcrl.commands.dashboard", "create a W&B workspace for a study"),
     "doctor": ("tlcrl.commands.doctor", "check SUMO, torch, SLURM and W&B"),
 }
-_COMPOSING = {"evaluate"}  # they also take config groups from --config-dir
+_COMPOSING = {"evaluate", "report"}  # they also take config groups from --config-dir
 _HELP = {"-h", "--help"}
 
 

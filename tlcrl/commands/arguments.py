@@ -1,9 +1,11 @@
 """The `key=value` arguments of the commands that do not go through Hydra."""
 
 import dataclasses
+import os
 import re
 import typing
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -32,7 +34,10 @@ def parse[T](schema: type[T], argv: Sequence[str], also: Sequence[str] = ()) -> 
         key, is_pair, value = argument.partition("=")
         if not is_pair or key not in known:
             raise UserError(f"{argument}: expected key=value, with one of the keys {', '.join([*known, *also])}")
-        if any(typing.get_origin(hint) is tuple for hint in (hints[key], *typing.get_args(hints[key]))):
+        takes_many = any(typing.get_origin(hint) is tuple for hint in (hints[key], *typing.get_args(hints[key])))
+        if takes_many and hints[key] == tuple[Path, ...] and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
+            values[key] = [value]  # its name may hold a comma
+        elif takes_many:
             values[key] = [_unquoted(item.strip()) for item in _ITEM.findall(value.removeprefix("[").removesuffix("]"))]
         else:
             values[key] = _unquoted(value)

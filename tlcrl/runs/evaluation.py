@@ -90,7 +90,7 @@ def record_test(trial: Trial, played: Played) -> Row:
         "overrides": [*trial.overrides] or [f"{key} (changed since training)" for key in _changed(settings, record)],
         "policy": trial.policy,
         **({"gridlocks": played.locks} if played.locks else {}),
-        **_demand(folder, settings, record),
+        **demand_of(folder, settings, record),
     }
     folder.add_test(row)
     return row
@@ -100,7 +100,7 @@ def _changed(settings: Settings, record: dict[str, Any]) -> list[str]:
     return [key for key, digest in input_digests(settings.env).items() if digest != record["settings"].get(key)]
 
 
-def _demand(folder: RunFolder, played: Settings, record: dict[str, Any]) -> Row:
+def demand_of(folder: RunFolder, played: Settings, record: dict[str, Any]) -> Row:
     """How the trips that were played compare with training's: `same`, `overlapping`, `other` or `unknown`."""
     if not hasattr(played.env, "fixed_trips") or not len(trips := played.env.fixed_trips(True)):
         relation = "other"  # they are drawn anew for each seed

@@ -107,9 +107,9 @@ def traffic_of(settings: Settings) -> str:
 
 
 @contextlib.contextmanager
-def all_cores(tasks: int) -> Iterator[ProcessPoolExecutor]:
+def all_cores(tasks: int, prepare: Callable[[], object] | None = None) -> Iterator[ProcessPoolExecutor]:
     """Its processes are forks, so they have what this one has imported and read. An error drops the waiting tasks."""
-    pool = ProcessPoolExecutor(max(min(tasks, usable_cores()), 1), multiprocessing.get_context("fork"))
+    pool = ProcessPoolExecutor(max(min(tasks, usable_cores()), 1), multiprocessing.get_context("fork"), prepare)
     try:
         yield pool
     except BrokenProcessPool:

@@ -1,0 +1,1 @@
+"""Compares controllers with a network's own plan, and writes the answer as one page."""
