@@ -9,13 +9,14 @@ _TITLES = {
     "delay": "Delay (s)",
     "delay_p95": "95th-percentile delay (s)",
     "delay_max": "Longest delay (s)",
+    "travel_time": "Travel time (s)",
     "waiting_time": "Waiting time (s)",
     "queue": "Queue (vehicles)",
     "q_mean": "Mean Q-value",
 }
 _LOWER_IS_BETTER = {
     "length", "delay", "delay_p95", "delay_max", "waiting_time", "queue", "switches", "teleports", "collisions",
-    "emergency_stops", "loss", "left_diagonal",
+    "travel_time", "locks", "emergency_stops", "loss", "left_diagonal",
 }  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-_COLUMNS = (b"id", b"depart", b"departDelay", b"arrival", b"waitingTime", b"timeLoss", b"vaporized")
+_COLUMNS = (b"id", b"depart", b"departDelay", b"arrival", b"duration", b"waitingTime", b"timeLoss", b"vaporized")
 _PARTICULARS = re.compile(r"'[^']*'|-?\d[\d.:]*")
 _shown: set[str] = set()
 
@@ -26,17 +26,18 @@ def measure_trips(
     split, as late since time 0, though it has no time to be late for.
     """
     rows = [
-        (float(lost), float(late), float(waited), not removal and not arrival.startswith(b"-"))
-        for name, depart, late, arrival, waited, lost, removal in _trips(tripinfo)
+        (float(lost), float(late), float(driven), float(waited), not removal and not arrival.startswith(b"-"))
+        for name, depart, late, arrival, driven, waited, lost, removal in _trips(tripinfo)
         if not depart.startswith(b"-") or float(late) <= tick or unescape(name.decode()) in pending
     ]
-    lost, kept_out, waited, has_arrived = np.array(rows or [(0, 0, 0, False)], dtype=float).T
+    lost, kept_out, driven, waited, has_arrived = np.array(rows or [(0, 0, 0, 0, False)], dtype=float).T
     delay = lost + kept_out
     counts = {element.tag: element.attrib for element in ET.parse(statistics).getroot()}
     return {
         "delay": float(delay.mean()),
         "delay_p95": float(np.percentile(delay, 95)),
         "delay_max": float(delay.max()),
+        "travel_time": float((kept_out + driven).mean()),  # from when it was due until it arrived or the episode ended
         "waiting_time": float(waited.mean()),
         "vehicles": len(rows),
         "throughput": int(has_arrived.sum()),
