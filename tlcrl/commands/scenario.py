@@ -1,4 +1,4 @@
-"""Describe, build or download a scenario.
+"""Describe, build, convert or download a scenario.
 
 tlcrl scenario env=woodhull                  list its signals, greens and demand, and draw them
 tlcrl scenario env.sumocfg=city.sumocfg      the same for your own; all env.* keys work
@@ -8,6 +8,11 @@ tlcrl scenario osm=town.osm into=town        build a network, with an hour of ra
     vehicles=1200                            trips in that hour; by default a moderate load for the map's size
     guess_signals=true                       add signals at large junctions where the map has none
     lefthand=true
+
+tlcrl scenario cityflow=roadnet.json flow=flow.json into=city
+                                             convert CityFlow's data, plain or gzipped
+    phases=1,2,3,4                           keep only these of each signal's phases; by default all
+    seconds=3600                             of an episode; by default an hour, or until the last vehicle has set out
 
 tlcrl scenario download=resco into=maps      fetch the RESCO benchmark's maps
     maps=cologne1,ingolstadt7                by default all five
@@ -19,9 +24,10 @@ from pathlib import Path
 from typing import Literal
 
 from tlcrl.commands.arguments import parse, parse_with_env
-from tlcrl.config.schema import Count, checked
+from tlcrl.config.schema import Count, Whole, checked
 from tlcrl.errors import UserError
 from tlcrl.inspection import osm, resco
+from tlcrl.inspection.cityflow.conversion import convert
 
 
 @checked
@@ -39,6 +45,15 @@ class Build:
 
 
 @checked
+class Convert:
+    cityflow: Path
+    flow: Path
+    into: Path
+    phases: tuple[Whole, ...] = ()
+    seconds: Count | None = None
+
+
+@checked
 class Download:
     download: Literal["resco"]
     into: Path
@@ -51,6 +66,8 @@ def main(argv: list[str]) -> int:
     try:
         if "osm" in keys:
             _build(parse(Build, argv))
+        elif keys & {"cityflow", "flow"}:
+            _convert(parse(Convert, argv))
         elif "download" in keys:
             _download(parse(Download, argv))
         else:
@@ -73,8 +90,19 @@ def _build(keys: Build) -> None:
     sumocfg, evaluation = osm.build(
         keys.osm, keys.into.expanduser(), keys.vehicles, guess_signals=keys.guess_signals, lefthand=keys.lefthand
     )
-    chosen = shlex.join([f"env.sumocfg={sumocfg}", f"env.eval_route_files={evaluation}"])
     print(f"Built {sumocfg}. Its trips are random, not measured.\n{osm.NOTICE}\n")
+    _suggest(f"env.sumocfg={sumocfg}", f"env.eval_route_files={evaluation}")
+
+
+def _convert(keys: Convert) -> None:
+    made = convert(keys.cityflow, keys.flow, keys.into.expanduser(), keys.phases, keys.seconds)
+    counts = f"{made.signals:,} signals, {made.roads:,} roads and {made.vehicles:,} vehicles in {made.seconds:,} s"
+    print(f"Wrote {made.sumocfg}: {counts}.\n")
+    _suggest(f"env.sumocfg={made.sumocfg}")
+
+
+def _suggest(*overrides: str) -> None:
+    chosen = shlex.join(overrides)
     print(f"Look at it: tlcrl scenario {chosen}\nTrain on it: tlcrl train agent=movement_dqn {chosen}")
 
 

@@ -1,14 +1,12 @@
 """Builds a scenario, with made-up demand, from an OpenStreetMap file."""
 
 import math
-import re
-import shutil
 import sys
-import tempfile
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from tlcrl.errors import UserError
+from tlcrl.inspection.drafts import drafting, plain_stem, write_sumocfg
 from tlcrl.traffic.scenarios.files import InputFile
 from tlcrl.traffic.tools import SUMO_HOME, run_tool
 
@@ -28,15 +26,11 @@ def build(osm: Path, into: Path, vehicles: int | None, *, guess_signals: bool, l
     source = InputFile(osm, "osm")
     if source.root != "osm":
         raise UserError(f"osm={osm}: not an OpenStreetMap file; it holds <{source.root}>, not <osm>")
-    stem = re.sub(r"[^\w-]+", "_", osm.name.partition(".")[0], flags=re.ASCII) or "map"
+    stem = plain_stem(osm.name.partition(".")[0])
     names = net, training, evaluation, sumocfg = [
         stem + end for end in (".net.xml", ".rou.xml", ".eval.rou.xml", ".sumocfg")
     ]
-    if taken := [name for name in names if (into / name).exists()]:
-        raise UserError(f"into={into}: {', '.join(taken)} would be overwritten. Choose another folder.")
-
-    with tempfile.TemporaryDirectory(prefix="tlcrl-") as name:
-        draft = Path(name)
+    with drafting(into, names) as draft:
         choices = (f"--tls.guess={guess_signals}", f"--lefthand={lefthand}")
         run_tool("netconvert", "--osm-files", source.usable, *_IMPORT, *choices, "-o", net, cwd=draft)
         network = ET.parse(draft / net)
@@ -45,15 +39,7 @@ def build(osm: Path, into: Path, vehicles: int | None, *, guess_signals: bool, l
             raise UserError(f"{osm} has no traffic signals at road junctions. {advice}")
         for seed, routes in enumerate((training, evaluation)):
             _random_trips(draft, net, routes, vehicles or _moderate_demand(network), seed)
-        (draft / sumocfg).write_text(
-            f"<configuration>\n  <!-- {NOTICE} -->\n"
-            f'  <input>\n    <net-file value="{net}"/>\n    <route-files value="{training}"/>\n  </input>\n'
-            f'  <time>\n    <begin value="0"/>\n    <end value="{_SECONDS}"/>\n  </time>\n</configuration>\n',
-            encoding="utf-8",
-        )
-        into.mkdir(parents=True, exist_ok=True)
-        for file in names:
-            shutil.move(draft / file, into / file)
+        write_sumocfg(draft / sumocfg, net, training, _SECONDS, NOTICE)
     return into / sumocfg, into / evaluation
 
 

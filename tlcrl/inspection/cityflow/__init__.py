@@ -1,0 +1,1 @@
+"""Turns the CityFlow simulator's road networks and flows into SUMO scenarios."""
