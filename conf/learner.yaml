@@ -2,7 +2,7 @@
 # The learners' defaults. An agent ignores those that its class does not take.
 heads: 1
 prior: false
-source: null # a run folder or one of its saved policies, for Q-value reuse
+source: null # pretrained, a run folder or one of its saved policies, for Q-value reuse
 policy_every: null # also keep the policy at step 0 and every so many steps
 compile_after: 10000 # updates, so that short runs do not wait for the compiler; null is never
 
@@ -26,3 +26,5 @@ agent:
   fold_forced: true # merge steps that offer no choice into the transition that began them
   priority_exponent: null # prioritized replay; 0.6 is usual
   importance_exponent: 0.5
+  fine_tune: false # go on from the source's own weights, if it has the same network, instead of adding its values
+  trial_episodes: 0 # the final policy must beat its source over so many episodes, or the run keeps the source's

@@ -74,6 +74,13 @@ def override_env(env: Config, overrides: Sequence[str]) -> Config:
     return config["env"]
 
 
+def _brought(brings: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """An entry such as `source=pretrained` holds further keys, which apply if that was typed."""
+    typed = [f"{key}={value}" for key, value in values.items()]
+    always = {key: value for key, value in brings.items() if "=" not in key}
+    return always | {key: value for choice in typed for key, value in brings.get(choice, {}).items()}
+
+
 class Composer:
     """Hydra needs a tenth of a second for a config, so it composes each choice of groups once for a whole sweep."""
 
@@ -108,9 +115,18 @@ class Composer:
         """A job's plain config, and the keys among `values` that it does not have."""
         template = self._template(values)
         if _NETWORK_KEYS & values.keys() and "env" not in values and "sumocfg" not in template["env"]:
-            template = self._template({**values, "env": "sumo"})
-        config = copy.deepcopy(template)
+            values = {**values, "env": "sumo"}
+            template = self._template(values)
+        # Hydra lets the scenario's preset win over the agent's, except in what the agent's lists under `brings`.
+        typed = set(map(bare, values))
+        if brought := {
+            key: value for key, value in _brought(template.get("brings", {}), values).items() if key not in typed
+        }:
+            values = {**brought, **values}
+            template = self._template(values)
+        config = copy.deepcopy({key: value for key, value in template.items() if key != "brings"})
         absent = [key for key, value in values.items() if not self.options(key) and not assign(config, key, value)]
+        absent = [key for key in absent if key not in brought]
         if "${" in repr(config) or "???" in repr(config):
             config = plain(OmegaConf.create(config))
         return config, absent

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 import numpy as np
 
@@ -16,6 +16,8 @@ MOVEMENT_COLUMNS = (
     *("permissive", "protected", "lanes", "tight", "red_ahead"),
 )
 MOVEMENT_FEATURES = len(MOVEMENT_COLUMNS)
+PRETRAINED: Final = "pretrained"  # names the shipped policy wherever a path to one can stand
+FIRST_TRAFFIC_SEED = 100  # of training; those below are kept for final testing
 
 
 @dataclass(slots=True)

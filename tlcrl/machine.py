@@ -2,9 +2,24 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+_spent_elsewhere = 0.0
+
+
+def cpu_seconds() -> float:
+    """Used so far by this process, by the programs that it has waited for, and by its finished simulations."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system + _spent_elsewhere
+
+
+def add_cpu_seconds(seconds: float) -> None:
+    """Those of a process that worked for this one, and is not its child."""
+    global _spent_elsewhere
+    _spent_elsewhere += seconds
 
 
 def usable_cores() -> int:

@@ -19,3 +19,15 @@ agent:
 budget:
   episodes: null
   steps: 25200 # 35 simulated hours at one decision in 5 s
+
+brings:
+  source=pretrained: # fine-tuning, with the parts that the shipped policy has
+    abstraction: detailed
+    reward: delay
+    agent.fine_tune: true
+    agent.trial_episodes: 3
+    agent.lr: 3e-4
+    agent.batch_size: 128
+    agent.max_grad_norm: 10
+    agent.learning_starts: 720
+    exploration.start: 0.05

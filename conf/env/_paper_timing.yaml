@@ -8,3 +8,4 @@ yellow: 6
 all_red: 0
 min_green: 0
 max_red: null
+max_hold: 0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tlcrl.errors import UserError
-from tlcrl.interface import MOVEMENT_FEATURES, Layout
+from tlcrl.interface import Layout
 from tlcrl.traffic.abstractions import Queue, QueuePhase
 from tlcrl.traffic.movement import Movements
 
@@ -44,7 +44,7 @@ class Padding:
         self._gap = (0, 0)  # where to insert columns, and how many; all other padding is at the end of an axis
         self.shape: tuple[int, ...] = view.stacked
         if isinstance(abstraction, Movements):
-            self.shape = (view.frames, movements, MOVEMENT_FEATURES + 3 * greens)
+            self.shape = (view.frames, movements, len(abstraction.features) + 3 * greens)
         elif isinstance(abstraction, Queue):
             self.shape = (view.frames, more_lanes + 2 * greens * isinstance(abstraction, QueuePhase))
             self._gap = (lanes, more_lanes - lanes)

@@ -27,7 +27,9 @@ from tlcrl.launch.study import Point, Study, expand
 def run_single(config: DictConfig) -> None:
     hydra = HydraConfig.get()
     typed, launcher = single_values(axes_of(hydra.overrides.task)), InProcess(n_jobs=1)
-    planned = sweep.plan(lambda _: (plain(config), []), [Point(typed)], launcher, typed)
+    own = [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
+    fill = Composer(*own).fill if "brings" in config else lambda _: (plain(config), [])
+    planned = sweep.plan(fill, [Point(typed)], launcher, typed)
     _end(sweep.carry_out(planned, launcher, dry_run=hydra.sweeper.get("dry_run", False)))
 
 

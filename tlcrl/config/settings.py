@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from tlcrl.config import names
 from tlcrl.config.schema import Count, Positive, Whole, checked
@@ -65,7 +65,7 @@ class Options:
     workers: Count = 1
     heads: Count = 1
     prior: bool = False
-    source: Path | None = None
+    source: Annotated[Literal["pretrained"] | Path | None, Field(union_mode="left_to_right")] = None
     policy_every: Count | None = None
     compile_after: Whole | None = None
 

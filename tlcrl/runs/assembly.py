@@ -35,7 +35,20 @@ def make_environment(settings: Settings, source: Source | None = None) -> Enviro
     from tlcrl.traffic.environment import TrafficEnvironment
 
     abstractions = [settings.abstraction, *(source.abstractions() if source else ())] if settings.learns else []
-    return TrafficEnvironment(settings.env, abstractions, settings.reward, baseline=settings.agent)
+    if settings.env.networks() == (settings.env,):
+        return TrafficEnvironment(settings.env, abstractions, settings.reward, baseline=settings.agent)
+    from tlcrl.traffic.tour import Tour
+
+    if "network" in settings.config and build("network", settings.config["network"]).takes_layout:
+        raise UserError(
+            f"network={settings.config['network']['name']} is built for one layout, so it needs one network"
+        )
+
+    def on_network(scenario: Any, least: Any = None) -> TrafficEnvironment:
+        own_abstractions, reward = copy.deepcopy((abstractions, settings.reward))  # they may keep state
+        return TrafficEnvironment(scenario, own_abstractions, reward, settings.agent, least)
+
+    return Tour(settings.env, on_network, pads=settings.learns)
 
 
 def make_agent(settings: Settings, env: Task, source: Source | None = None) -> Trainee:

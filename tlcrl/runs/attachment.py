@@ -37,7 +37,7 @@ class Attachment:
         supervised.tell()
         self._abstractions = abstractions
         readers = [*abstractions, *([agent] if getattr(agent, "needs", ()) else [])]
-        self._control = Control(roads, supervised.timings, readers)
+        self._control = Control(roads, supervised.timings, readers, supervised.priority)
         self._reader = Reader(api, *self._control.coverage)
         self._control.begin(self._reader.shown())
         self._show()

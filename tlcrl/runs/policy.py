@@ -11,10 +11,11 @@ import numpy as np
 
 from tlcrl.config.settings import Config, build
 from tlcrl.errors import UserError
-from tlcrl.interface import Controller, Layout, Learner, Task, View
+from tlcrl.interface import PRETRAINED, Controller, Layout, Learner, Task, View
 from tlcrl.runs import fit
 from tlcrl.runs.assembly import build_learner, choose_device
 from tlcrl.runs.packing import unpack
+from tlcrl.runs.provenance import SHIPPED
 from tlcrl.runs.seeds import library_streams, restore_library_streams
 from tlcrl.runs.trainee import Player
 from tlcrl.store import archive
@@ -56,8 +57,8 @@ class Policy:
 
     @classmethod
     def load(cls, path: Path | str, step: int | None = None) -> Policy:
-        """From a policy file, or from a run folder: its final policy, or the one kept at `step`."""
-        content = archive.load(policy_path(Path(path), step))
+        """From a policy file, from "pretrained", or from a run folder: its final policy, or the one kept at `step`."""
+        content = archive.load(policy_path(path, step))
         if "origin" not in content:
             raise UserError(f"{path} is not a policy. Name a run folder, its policy.pt or a file in its policies/.")
         return cls(content)
@@ -127,8 +128,10 @@ class Policy:
         return Attachment(api, self.config["env"], signals, *readers, controller)
 
 
-def policy_path(path: Path, step: int | None = None) -> Path:
-    if not path.exists():
+def policy_path(path: Path | str, step: int | None = None) -> Path:
+    if path == PRETRAINED:
+        return SHIPPED
+    if not (path := Path(path)).exists():
         raise UserError(f"{path} does not exist")
     if path.is_file():
         return path

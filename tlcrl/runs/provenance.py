@@ -13,7 +13,8 @@ from tlcrl.config.own_code import own_modules
 from tlcrl.config.settings import Settings, flatten
 
 _PACKAGE = Path(tlcrl.__file__).parent
-_TRAINING_CODE = ("traffic/**/*.py", "agents/**/*.py", "runs/*.py", "interface.py", "puzzles.py")
+SHIPPED = _PACKAGE / "runs" / "pretrained.pt"
+_TRAINING_CODE = ("traffic/**/*.py", "agents/**/*.py", "runs/*.py", "runs/*.pt", "interface.py", "puzzles.py")
 # These keep the books, and run no episode of a job.
 _BOOKKEEPING = {f"runs/{name}.py" for name in ("evaluation", "identity", "preflight", "provenance", "registration")}
 

@@ -16,7 +16,7 @@ def locate_source(settings: Settings) -> Path:
     """The source's file or, once that is gone, the copy that an earlier run made of it."""
     source = settings.options.source
     assert source is not None
-    if not source.exists():
+    if isinstance(source, Path) and not source.exists():
         copies = [run for run in find_runs(settings.options.out) if _reuses(run, source)]
         if copies:
             return max((run.source_file for run in copies), key=lambda file: file.stat().st_mtime)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-FIRST_TRAFFIC_SEED = 100  # those below are kept for final testing
+from tlcrl.interface import FIRST_TRAFFIC_SEED
+
 _STREAMS = ("weights", "acting", "masks", "sampling", "evaluation")
 _SPAN = 2**29  # SUMO's seed is a 32-bit integer
 

@@ -1,13 +1,14 @@
 """The controlled signals of a simulation: what they may do, what they show and what they see."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tlcrl.errors import UserError
+from tlcrl.traffic.clearing import Gate, gate_of
 from tlcrl.traffic.readings import Changes, Readings
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.sensors import Sensors
@@ -42,23 +43,30 @@ class Control:
     of the Reader that serves them.
     """
 
-    def __init__(self, roads: Roads, timings: Sequence[Timing], readers: Iterable[Any]) -> None:
+    def __init__(
+        self, roads: Roads, timings: Sequence[Timing], readers: Iterable[Any], priority: Mapping[str, float] | None
+    ) -> None:
         self._roads, self._rules, readers = roads, timings[0].rules, list(readers)
         self.interval = timings[0].interval
         self._needs = {name for reader in readers for name in getattr(reader, "needs", ())}
         if has_max_red := any(timing.rules.max_red is not None for timing in timings):
             self._needs |= {"Speed", "movement", "pending"}
         in_boxes = not has_max_red and all(getattr(reader, "scope", "all") == "box" for reader in readers)
-        self.coverage = roads, sorted(self._needs), in_boxes
+        self._needs |= {"weight"} if priority else set()
+        self.coverage = roads, sorted(self._needs), in_boxes, priority or {}
+        self._switching = np.array([timing.switching() for timing in timings])
         pairs = list(zip(roads.signals, timings, strict=True))
         lookaheads = [Lookahead(timing, [m.links for m in signal.movements]) for signal, timing in pairs]
         self._check_max_red(timings, lookaheads)
         self._lights = [Lights(timing, lookaheads[i], i * roads.most_movements) for i, timing in enumerate(timings)]
+        self._by_signal = {lights.signal: lights for lights in self._lights}
+        self._timings = timings
+        self._gates: dict[tuple[int, int, int], tuple[int, Gate] | None] = {}  # by signal, old and new stage
 
     def begin(self, shown: Sequence[str]) -> None:
         """Take over from the states that the signals show."""
         self._sensors = Sensors(self._roads, self._rules.decision_interval, self._needs)
-        self._due: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
+        self._due: defaultdict[int, list[tuple[str, str | Gate]]] = defaultdict(list)
         self.now = self.switches = 0
         for lights, state in zip(self._lights, shown, strict=True):
             self._plan(lights, lights.take_over(0, state))
@@ -68,6 +76,8 @@ class Control:
     def look(self, readings: Readings) -> tuple[Snapshot, np.ndarray]:
         """The snapshot, and the legal greens as bool [n, most greens]."""
         now, tick = self.now, self._rules.tick
+        for signal in readings["held"]:
+            self._by_signal[signal].postpone()
         snapshot = Snapshot(
             self._roads,
             now * tick,
@@ -76,9 +86,9 @@ class Control:
             np.array([(now - lights.green_from) * tick for lights in self._lights]),
             np.array(self._previous),
             np.array(self._switched),
-            self._sensors.fields(readings),
+            self._sensors.fields(readings) | {"switching": self._switching},
         )
-        presence = _Presence(snapshot, readings)
+        presence = self._presence = _Presence(snapshot, readings)
         self._choices = [lights.choices(now, presence) for lights in self._lights]
         width = self._roads.most_greens
         legal = bytearray(len(self._choices) * width)
@@ -95,7 +105,7 @@ class Control:
             if self._switched[index]:
                 self._previous[index] = lights.green
                 self.switches += 1
-                self._plan(lights, lights.switch(self.now, green))
+                self._switch(index, green)
 
     def moves(self, ticks: int) -> list[tuple[Changes, int]]:
         """What takes SUMO that many ticks on, as Reader.advance wants it."""
@@ -111,6 +121,20 @@ class Control:
             moves.append((due.pop(until), 0))
         self.now = until
         return moves
+
+    def _switch(self, index: int, green: int) -> None:
+        lights = self._lights[index]
+        if (key := (index, lights.green, green)) not in self._gates:
+            way = self._timings[index].transitions[lights.green, green]
+            self._gates[key] = gate_of(self._roads.signals[index], lights.green, way)
+        gated = self._gates[key]
+        patience = lights.patience(self.now, green, self._presence) if gated else 0
+        schedule = lights.switch(self.now, green)
+        if gated and patience:
+            place, gate = gated
+            self._due[schedule[place][0]].append((lights.signal, gate._replace(patience=patience)))
+            del schedule[place:]
+        self._plan(lights, schedule)
 
     def _plan(self, lights: Lights, schedule: Schedule) -> None:
         for tick, state in schedule:

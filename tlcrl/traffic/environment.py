@@ -23,7 +23,7 @@ from tlcrl.traffic.layout import read_layout
 from tlcrl.traffic.locks import Lock, find_locks
 from tlcrl.traffic.readings import Readings
 from tlcrl.traffic.rewards import Reward
-from tlcrl.traffic.scenarios.base import Scenario
+from tlcrl.traffic.scenarios.base import Scenario, Size
 from tlcrl.traffic.simulator import Simulator
 from tlcrl.traffic.snapshot import Snapshot
 from tlcrl.traffic.supervision import Supervised
@@ -57,8 +57,14 @@ class TrafficEnvironment:
     """
 
     def __init__(
-        self, scenario: Scenario, abstractions: Sequence[Abstraction], reward: Reward, baseline: Any = None
+        self,
+        scenario: Scenario,
+        abstractions: Sequence[Abstraction],
+        reward: Reward,
+        baseline: Any = None,
+        least: Size | None = None,
     ) -> None:
+        """With `least`, its tables are padded to fit junctions of that size."""
         self.gui = False
         self.watch: Callable[[], object] | None = None  # called after each step of SUMO
         self._scenario, self._abstractions, self._reward = scenario, tuple(abstractions), reward
@@ -67,7 +73,7 @@ class TrafficEnvironment:
         self._layout = replace(layout, step_length=scenario.step_length or layout.step_length)
         self._open(fresh_process=scenario.needs_fresh_process)
         try:
-            self._survey(baseline)
+            self._survey(baseline, least)
         except BaseException:
             self.close()
             raise
@@ -138,8 +144,7 @@ class TrafficEnvironment:
         """It also sets `locks`."""
         pending = set(self.api.simulation.getPendingVehicles())
         self.locks: list[Lock] = self.call(find_locks)
-        self._simulator.ask("close")
-        self._simulator.stop()
+        self._simulator.finish()
         files = {name: self._scratch / f"{name}.xml" for name in ("tripinfo", "statistics", "signals")}
         if not all(is_complete(file) for name, file in files.items() if name != "signals" or self._output):
             raise _full_disk(self._scratch.parent)
@@ -160,8 +165,12 @@ class TrafficEnvironment:
             **terms,
         }
 
-    def close(self) -> None:
-        for twin in self._twins:
+    def leave(self) -> None:
+        """Give up the episode that is under way, if any."""
+        self._simulator.stop()
+
+    def close(self, *, with_twins: bool = True) -> None:
+        for twin in self._twins if with_twins else ():
             twin.close()
         self._simulator.stop()
         self._directory.cleanup()
@@ -173,7 +182,7 @@ class TrafficEnvironment:
         self._twins: list[TrafficEnvironment] = []
         self._simulator = Simulator(self._scenario.backend, self._scratch / "errors.log", fresh_process=fresh_process)
 
-    def _survey(self, baseline: Any) -> None:
+    def _survey(self, baseline: Any, least: Size | None) -> None:
         """Loads the network without its routes, and simulates nothing."""
         scenario, layout = self._scenario, self._layout
         with _explaining_a_full_disk():
@@ -181,13 +190,16 @@ class TrafficEnvironment:
         routes = scenario.fixed_routes()
         supervised = Supervised(self._simulator.call, scenario, routes and (*routes, *layout.additional))
         self.roads, self.timings, self.tick = supervised.roads, supervised.timings, supervised.tick
+        if least:
+            self.roads = self.roads.widened(least.movements, least.greens, least.lanes)
         self.layout = self._simulator.call(read_layout, self.roads)
         self.actions: Sequence[Sequence[str]] = [signal.program.greens for signal in self.roads.signals]
         self._programs = baseline.programs(self.roads, self.timings) if hasattr(baseline, "programs") else None
         replaced = {program.get("id") for program in self._programs or ()}
         self._chosen_programs = {name: id_ for name, id_ in supervised.programs.items() if id_ and name not in replaced}
         readers = [*self._abstractions, self._reward, *([baseline] if getattr(baseline, "needs", ()) else [])]
-        self._new_control = partial(Control if self._programs is None else Onlooker, self.roads, self.timings, readers)
+        kind = Control if self._programs is None else Onlooker
+        self._new_control = partial(kind, self.roads, self.timings, readers, scenario.priority)
         self._control = self._new_control()
         self.views = views_of(self._abstractions, self._take_over()[0])
         seconds = math.inf if layout.end is None else layout.end - layout.begin - scenario.warmup
@@ -255,6 +267,7 @@ class TrafficEnvironment:
             *self._options(additional),
             *(("-r", ",".join(map(str, routes))) if routes else ()),
             *(("-e", str(self._layout.end)) if self._layout.end is not None else ()),
+            *self._scenario.options(seed),
             *("--seed", str(seed), "--time-to-teleport", str(self._scenario.teleport or -1)),
             *("--collision.check-junctions", "--collision.action", "warn"),
             *("--tripinfo-output", str(self._scratch / "tripinfo.xml")),

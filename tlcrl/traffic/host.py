@@ -13,6 +13,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -48,8 +49,10 @@ class Host:
         self.advance, self.follow = reader.advance, reader.follow
         return reader.shown()
 
-    def close(self) -> None:
+    def close(self) -> float:
+        """Gives the CPU seconds that this process has used."""
         self.api.close()
+        return time.process_time()
 
 
 def import_libsumo() -> Any:

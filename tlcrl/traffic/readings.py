@@ -3,12 +3,13 @@
 Readings hold no arrays, as plain bytes and lists are several times quicker to send to another process.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, compress, pairwise, repeat
 from struct import pack
 from typing import Any
 
 from tlcrl.errors import UserError
+from tlcrl.traffic.clearing import Gate, Gates
 from tlcrl.traffic.junctions import is_crossing
 from tlcrl.traffic.roads import Roads
 
@@ -16,6 +17,10 @@ DERIVED = {  # the fields that are no variable of SUMO's, and what each rests on
     "lane": (),
     "movement": (),
     "distance": ("movement",),
+    "following": ("movement",),
+    "following_distance": ("following", "movement"),
+    "weight": (),
+    "switching": (),
     "charged": ("movement", "lane"),
     "lost": (),
     "pending": (),
@@ -24,10 +29,10 @@ DERIVED = {  # the fields that are no variable of SUMO's, and what each rests on
     "lights": (),
 }
 # These fields travel as the rows of one table of floats, and of one of integers.
-REALS = ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", "distance", "lost")
-NUMBERS = ("lane", "movement", "charged")
+REALS = ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", "distance", "following_distance", "lost", "weight")
+NUMBERS = ("lane", "movement", "following", "charged")
 _QUICKEST = 5.0  # m/s², more than any vehicle gains
-Changes = Sequence[tuple[str, str]]  # signals and their new states
+Changes = Sequence[tuple[str, str | Gate]]  # signals and their new states
 Readings = dict[str, Any]
 
 
@@ -41,17 +46,21 @@ class Reader:
     So are parked vehicles and those at a scheduled stop, as no signal holds them up.
     """
 
-    def __init__(self, api: Any, roads: Roads, needs: Collection[str], only_in_boxes: bool) -> None:
+    def __init__(
+        self, api: Any, roads: Roads, needs: Collection[str], only_in_boxes: bool, priority: Mapping[str, float]
+    ) -> None:
+        self._priority = priority
         self._api, self._roads, self._only_in_boxes = api, roads, only_in_boxes
         self._needs = with_their_bases(needs)
         self._reals, self._numbers = ([name for name in names if name in self._needs] for names in (REALS, NUMBERS))
         variables = sorted(self._needs - DERIVED.keys() - {"Position"})
-        if unknown := [name for name in variables if not hasattr(api.vehicle, f"get{name}")]:
+        getters: Any = {name: str if name == "ID" else getattr(api.vehicle, f"get{name}", None) for name in variables}
+        if unknown := [name for name, getter in getters.items() if not getter]:
             raise UserError(
                 f"needs: {', '.join(unknown)} is neither a TraCI vehicle variable, such as CO2Emission, "
                 f"nor one of {', '.join(DERIVED)}"
             )
-        self._getters = [(name, getattr(api.vehicle, f"get{name}")) for name in variables]
+        self._getters = list(getters.items())
         self._movement_at: dict[tuple[str, int], int] = {}
         self._movement_turning: dict[tuple[str, str], int] = {}
         for number, movement in roads.movements.items():
@@ -67,17 +76,21 @@ class Reader:
         self._stopped = set(filter(api.vehicle.isStopped, api.vehicle.getIDList()))
         self._may_remove = "passed" in self._needs and api.calibrator.getIDCount() > 0
         self._short_of: dict[str, str] = {}  # by vehicle, the signal that it cannot reach in one step
+        self._gates = Gates(api)
         self._now = 0
         self._begin, self._tick = api.simulation.getTime(), api.simulation.getDeltaT()
 
     def advance(self, moves: Sequence[tuple[Changes, int]], read: bool = True) -> Readings | None:
         """Each move changes some signals, and then simulates up to a tick, or not at all for 0."""
-        api = self._api
+        api, gates = self._api, self._gates
         for changes, tick in moves:
             for signal, state in changes:
-                api.trafficlight.setRedYellowGreenState(signal, state)
+                if isinstance(state, Gate):
+                    gates.enter(signal, state)
+                else:
+                    api.trafficlight.setRedYellowGreenState(signal, state)
             while self._now < tick:
-                self._now = self._now + 1 if self._may_remove else tick
+                self._now = self._now + 1 if self._may_remove or gates.under_way else tick
                 api.simulationStep(self._begin + self._now * self._tick)
                 self.note_step()
         return self.read() if read else None
@@ -101,6 +114,8 @@ class Reader:
                 self._approached.pop(name, None)
         if self._may_remove:
             self._note_removals()
+        if self._gates.under_way:
+            self._gates.tick()
 
     def read(self) -> Readings:
         vehicle, roads, needs = self._api.vehicle, self._roads, self._needs
@@ -108,7 +123,8 @@ class Reader:
         if self._stopped:
             self._stopped = set(filter(vehicle.isStopped, self._stopped.intersection(ids)))
             ids = [name for name in ids if name not in self._stopped]
-        readings: Readings = {}
+        readings: Readings = {"held": self._gates.held}
+        self._gates.held = []
         if self._only_in_boxes or "Position" in needs:
             positions = list(map(vehicle.getPosition, ids))
             if self._only_in_boxes:
@@ -127,12 +143,17 @@ class Reader:
             readings["lost"] = [lost - before.get(name, 0.0) for name, lost in self._lost.items()]
             for name in self._stopped.intersection(before) if self._stopped else ():
                 self._lost[name] = before[name]
+        if "weight" in needs:
+            readings["weight"] = self._weights(ids)
         if "pending" in needs:
             readings["pending"] = self._waiting_to_enter()
             if self._kerbs:
                 people = self._people_at_kerbs()
                 readings["pending"] += [movement for movement, stood in people if stood]
                 readings["called"] = {movement for movement, _ in people}  # also by those who shuffle about
+            if "weight" in needs:
+                walkers = [self._priority.get("pedestrian", 1.0)] * (len(readings["pending"]) - len(self._entering))
+                readings["pending_weight"] = self._weights(self._entering) + walkers
         if "lights" in needs:
             readings["lights"] = {name: self._api.trafficlight.getRedYellowGreenState(name) for name in self._in_view}
         for table, names, code in (("reals", self._reals, "d"), ("numbers", self._numbers, "n")):
@@ -142,6 +163,9 @@ class Reader:
             readings[table] = bytearray(pack(f"{len(values)}{code}", *values))
         readings["is_empty"] = not ids and not self._api.simulation.getMinExpectedNumber()
         return readings
+
+    def _weights(self, ids: Iterable[str]) -> list[float]:
+        return [self._priority.get(kind, 1.0) for kind in map(self._api.vehicle.getVehicleClass, ids)]
 
     def _note_removals(self) -> None:
         """A calibrator removes vehicles. TraCI does not say why one is gone, so only its last place tells."""
@@ -165,7 +189,13 @@ class Reader:
         roads, movement_at = self._roads, self._movement_at.get
         nowhere, sight = roads.nowhere, roads.sight
         movements, distances = [], []
-        for ahead in map(self._api.vehicle.getNextTLS, ids):
+        signals_ahead = list(map(self._api.vehicle.getNextTLS, ids))
+        if "following" in self._needs:
+            seconds = [ahead[1] if len(ahead) > 1 and ahead[1][2] <= sight else None for ahead in signals_ahead]
+            readings["following"] = [movement_at(line[:2], nowhere) if line else nowhere for line in seconds]
+            if "following_distance" in self._needs:
+                readings["following_distance"] = [line[2] if line else sight for line in seconds]
+        for ahead in signals_ahead:
             if ahead and (nearest := ahead[0])[2] <= sight:
                 movements.append(movement_at(nearest[:2], nowhere))
                 distances.append(nearest[2])
@@ -192,9 +222,7 @@ class Reader:
             ]
 
     def _waiting_to_enter(self) -> list[int]:
-        if not (pending := self._api.simulation.getPendingVehicles()):
-            return []
-        known = self._entering
+        pending, known = self._api.simulation.getPendingVehicles(), self._entering
         self._entering = {name: known[name] if name in known else self._first_movement(name) for name in pending}
         return list(self._entering.values())
 

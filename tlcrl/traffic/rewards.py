@@ -45,6 +45,7 @@ class VanDerPol:
         roads = snapshot.roads
         waiting = np.minimum(np.ceil(snapshot["WaitingTime"]), 2)  # halves: one for the first second, then two
         penalties = np.array([snapshot["Acceleration"] <= _EMERGENCY, snapshot.speed_deficit(), waiting])
+        penalties = snapshot.weighted(penalties)
         if self.vehicles == "approaching":
             totals = np.array([roads.per_movement(snapshot["movement"], row).sum(axis=1) for row in penalties])
         elif self.vehicles == "box":
@@ -72,8 +73,8 @@ class Delay:
 
     def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
         return {
-            "delay": -snapshot.roads.per_movement(snapshot["charged"], snapshot["lost"]),
-            "entry": snapshot["pending"] * -snapshot.interval,
+            "delay": -snapshot.roads.per_movement(snapshot["charged"], snapshot.weighted(snapshot["lost"])),
+            "entry": snapshot.weighted_pending() * -snapshot.interval,
             "blocking": snapshot.blocking() * (-self.blocking * snapshot.interval),
         }
 
@@ -85,7 +86,8 @@ class Wait:
     needs: ClassVar = ("Speed", "movement", "pending")
 
     def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
-        return {"wait": snapshot.queues() * -snapshot.interval}
+        halted = snapshot.roads.per_movement(snapshot["movement"], snapshot.weighted(snapshot.halted()))
+        return {"wait": (halted + snapshot.weighted_pending()) * -snapshot.interval}
 
 
 @checked

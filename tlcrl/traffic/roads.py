@@ -1,12 +1,13 @@
 """The fixed facts about the controlled signals."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tlcrl.traffic.approaches import Approaches
 from tlcrl.traffic.signals.plan import Plan
 
 
@@ -33,6 +34,7 @@ class Signal:
     movements: tuple[Movement, ...]
     lanes: tuple[str, ...]  # incoming, for vehicles
     centre: tuple[float, float]
+    connections: tuple[tuple[tuple[str, str], ...], ...] = ()  # by link, each from a lane to a lane
 
     @cached_property
     def crossings(self) -> frozenset[int]:
@@ -59,14 +61,30 @@ class Roads:
     box: int  # cells along a side of the square around each signal
     cell: float
     sight: float
+    lengths: Mapping[str, float] = field(default_factory=dict)  # of `lanes`
+    least: tuple[int, int, int] = (0, 0, 0)  # movements, greens and incoming lanes that the tables have room for
 
-    @cached_property
-    def most_greens(self) -> int:
-        return max(len(signal.program.greens) for signal in self.signals)
+    def widened(self, movements: int, greens: int, lanes: int) -> Roads:
+        """With tables that are at least that wide, so that they agree with those of other networks."""
+        old, new = self.most_movements, max(self.most_movements, movements)
+        surroundings = {lane: number // old * new + number % old for lane, number in self.surroundings.items()}
+        return replace(self, surroundings=surroundings, least=(movements, greens, lanes))
 
     @cached_property
     def most_movements(self) -> int:
-        return max(len(signal.movements) for signal in self.signals)
+        return max(self.least[0], *(len(signal.movements) for signal in self.signals))
+
+    @cached_property
+    def approaches(self) -> Approaches:
+        return Approaches(self)
+
+    @cached_property
+    def most_greens(self) -> int:
+        return max(self.least[1], *(len(signal.program.greens) for signal in self.signals))
+
+    @cached_property
+    def most_lanes(self) -> int:
+        return max(self.least[2], *(len(signal.lanes) for signal in self.signals))
 
     @cached_property
     def nowhere(self) -> int:
@@ -103,17 +121,17 @@ class Roads:
     @cached_property
     def incoming_lanes(self) -> np.ndarray:
         """int [n, most lanes], to index `per_lane` with."""
-        return self._lane_table(signal.lanes for signal in self.signals)
+        return self.lane_table((signal.lanes for signal in self.signals), self.most_lanes)
 
     @cached_property
     def outgoing_lanes(self) -> np.ndarray:
         """int [n, most lanes], to index `per_lane` with."""
-        return self._lane_table(sorted({lane for m in signal.movements for lane in m.exits}) for signal in self.signals)
+        return self.lane_table(sorted({lane for m in signal.movements for lane in m.exits}) for signal in self.signals)
 
     @cached_property
     def exit_lanes(self) -> np.ndarray:
         """int [movements, most lanes], to index `per_lane` with."""
-        return self._lane_table(self.movements[m].exits if m in self.movements else () for m in range(self.nowhere))
+        return self.lane_table(self.movements[m].exits if m in self.movements else () for m in range(self.nowhere))
 
     @cached_property
     def movement_inside(self) -> np.ndarray:
@@ -172,7 +190,7 @@ class Roads:
     def _cell_sides(self) -> np.ndarray:
         return np.array([[[self.cell]], [[-self.cell]]])
 
-    def _lane_table(self, rows: Iterable[Sequence[str]]) -> np.ndarray:
+    def lane_table(self, rows: Iterable[Sequence[str]], least: int = 0) -> np.ndarray:
         numbers = [[self.lanes[lane] for lane in row] for row in rows]
-        width = max(map(len, numbers))
+        width = max(least, *map(len, numbers))
         return np.array([row + [len(self.lanes) + 1] * (width - len(row)) for row in numbers], dtype=np.intp)

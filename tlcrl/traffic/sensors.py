@@ -34,6 +34,9 @@ class Sensors:
                 fields[name] = table[row]
         for name in self._counts:
             fields[name] = self._roads.per_movement(np.array(readings[name])) if readings[name] else self._nobody
+        if "pending_weight" in readings:
+            extra = np.array(readings["pending_weight"]) - 1
+            fields["pending_extra"] = self._roads.per_movement(np.array(readings["pending"], dtype=np.intp), extra)
         if "Position" in readings:
             fields["Position"] = np.frombuffer(readings["Position"]).reshape(-1, 2)
         if "lights" in readings:

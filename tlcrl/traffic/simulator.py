@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tlcrl.errors import UserError
+from tlcrl.machine import add_cpu_seconds
 from tlcrl.traffic.host import Host, import_libsumo, messages_from
 from tlcrl.traffic.tools import binary, missing_library, sumo_errors, tool_environment
 
@@ -74,8 +75,15 @@ class Simulator:
         """`function(api, *arguments)`, run where SUMO is."""
         return self.ask("call", function, *arguments)
 
+    def finish(self) -> None:
+        """End the simulation, so that SUMO writes its output files."""
+        seconds = self.ask("close")
+        if isinstance(self._host, _Elsewhere):
+            add_cpu_seconds(seconds)
+        self.stop()
+
     def stop(self) -> None:
-        """Give the simulation up. For its output files, `ask("close")` first."""
+        """Give the simulation up."""
         host, self._host = self._host, None
         self._in_process.discard(self)
         if host:

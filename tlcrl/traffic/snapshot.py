@@ -19,11 +19,12 @@ class Snapshot:
     Vehicles that are parked or at a scheduled stop are left out, as no signal holds them up.
 
     Any of TraCI's vehicle variables, named as after `vehicle.get`, has one row per vehicle: "Speed", "Position",
-    "CO2Emission", "VehicleClass". So do these, which are worked out from several:
+    "CO2Emission", "VehicleClass", "ID". So do these, which are worked out from several:
 
         lane      its number in `roads.lanes`
         movement  the movement that it is approaching within sight, or `roads.nowhere`
         distance  metres to that stop line
+        following, following_distance   the same for the stop line after that one
         charged   the movement that it crosses in, or else approaches, or else has just passed, or else is near
         lost      seconds lost since the last decision
 
@@ -32,6 +33,7 @@ class Snapshot:
         pending   [n, most movements] vehicles waiting to enter the network, and people waiting to cross
         passed    [n, most movements] vehicles that have passed the stop line since the last decision
         flow      [n, most movements] the same per second, averaged over about five minutes
+        switching [n, 2] the mean seconds of a change of stage, and of the least green after it
         lights    by signal id, the state shown by each signal in a box, controlled or not
     """
 
@@ -49,6 +51,22 @@ class Snapshot:
             return self.fields[name]
         except KeyError:
             raise UserError(f"The snapshot has no {name!r}: add it to `needs` of the class that reads it") from None
+
+    def weights(self) -> np.ndarray | None:
+        """Per vehicle, what `env.priority` gives its class. None if that key is not set."""
+        return self.fields.get("weight")
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        """Values per vehicle, times `weights`."""
+        return values * self.fields["weight"] if "weight" in self.fields else values
+
+    def weighted_pending(self) -> np.ndarray:
+        """As "pending", which it needs, with each vehicle and walker weighted by `env.priority`."""
+        return self["pending"] + self.fields["pending_extra"] if "pending_extra" in self.fields else self["pending"]
+
+    def halted(self) -> np.ndarray:
+        """bool, per vehicle. Needs "Speed"."""
+        return self["Speed"] < HALTING
 
     def speed_deficit(self) -> np.ndarray:
         """Per vehicle, max(0, 1 - speed / allowed speed). Needs "Speed" and "AllowedSpeed"."""

@@ -14,7 +14,9 @@ from tlcrl.traffic.signals.timing import Rules, Timing
 from tlcrl.traffic.survey import read_programs, read_roads, some
 
 # For signals that a mapping does not name, unless it has a `default`. These are the values of conf/env/_traffic.yaml.
-UNNAMED = {"yellow": None, "all_red": None, "min_green": 7, "max_red": 120, "max_green": None, "order": "free"}
+UNNAMED = {
+    "yellow": None, "all_red": None, "min_green": 7, "max_red": 120, "max_green": None, "max_hold": 15, "order": "free",
+}  # fmt: skip
 _MOST_NOTES = 10
 
 
@@ -23,6 +25,7 @@ class Supervised:
 
     def __init__(self, call: Callable[..., Any], keys: Supervision, demand: Sequence[Path]) -> None:
         known, self.tick = call(read_programs), call(_step_length)
+        self.priority = keys.priority
         self.programs = _programs(keys.program, known)
         self.roads: Roads = call(read_roads, keys.signals, self.programs, demand, keys.box, keys.cell, keys.sight)
         limits = {key: _by_signal(key, getattr(keys, key), known, default) for key, default in UNNAMED.items()}
@@ -56,7 +59,7 @@ def for_this_network(api: Any, keys: Mapping[str, Any]) -> dict[str, Any]:
     """A stored run's keys, without the signals and programs of another network."""
     known, kept = read_programs(api), dict(keys)
     for key, value in keys.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and key != "priority":
             kept[key] = {name: own for name, own in value.items() if name == "default" or _find(str(name), known)}
     if isinstance(program := kept.get("program"), str) and not any(_find(program, own) for own in known.values()):
         kept["program"] = None

@@ -60,7 +60,8 @@ def read_roads(
         if lanes and (wanted is None or name in wanted) and (plan := _plan(api, files, name, program, read_demand)):
             junctions = sorted({api.edge.getToJunction(api.lane.getEdgeID(lane)) for lane in lanes})
             x, y = np.mean([api.junction.getPosition(junction) for junction in junctions], axis=0).tolist()
-            signals[name] = Signal(name, plan, _movements(api, links, plan), tuple(lanes), (x, y))
+            ways = tuple(tuple(connection[:2] for connection in connections) for connections in links)
+            signals[name] = Signal(name, plan, _movements(api, links, plan), tuple(lanes), (x, y), ways)
 
     if not programs or (wanted is None and not signals):
         raise UserError("The network has no traffic signals to control. netconvert can add them with --tls.guess.")
@@ -77,7 +78,8 @@ def read_roads(
     keep_clear = frozenset(
         lane for lane in surroundings if lane[0] == ":" and len(list(through_junction(api, lane))) == 1
     )
-    return Roads(chosen, tuple(stop_lines), surroundings, keep_clear, box, cell, sight)
+    roads = Roads(chosen, tuple(stop_lines), surroundings, keep_clear, box, cell, sight)
+    return replace(roads, lengths={lane: api.lane.getLength(lane) for lane in roads.lanes})
 
 
 def some(names: Iterable[str], most: int = 25) -> str:

@@ -23,6 +23,8 @@ class Hyperparameters(Common):
     fold_forced: bool
     priority_exponent: Share | None
     importance_exponent: Share
+    fine_tune: bool = False
+    trial_episodes: Whole = 0
 
     def updates_at_a_time(self, signals: int) -> int:
         return math.ceil(signals / (self.signals_per_update or signals))

@@ -47,7 +47,10 @@ class Dqn(Hyperparameters):
             raise UserError("source: only the policy of a DQN has Q-values to reuse")
         learned = Scorer(network, env, heads)
         fixed = Scorer(network, env, heads).requires_grad_(False) if prior else None
-        if source:
+        if source and self.fine_tune and not prior and source.can_go_on_in(learned, self.reward_scale):
+            learned.load_state_dict(source.network.state_dict())
+            source = None
+        elif source:
             learned.silence()
         q = QFunction(learned, fixed, self.prior_scale, self.reward_scale, source).to(device)
         streams = {name: stream(name) for name in ("acting", "masks", "sampling")}

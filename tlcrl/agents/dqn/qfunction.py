@@ -32,6 +32,14 @@ class QFunction(nn.Module):
             total = reused if total is None else total + reused
         return total
 
+    def can_go_on_in(self, network: Scorer, reward_scale: float) -> bool:
+        """Whether its weights would give the same values there."""
+        own, other = (
+            (type(each.module), {name: weight.shape for name, weight in each.state_dict().items()})
+            for each in (self.network, network)
+        )
+        return own == other and reward_scale == self.reward_scale and not self.has_frozen
+
     def forward(self, stacks: Sequence[Tensor]) -> Tensor:
         """[n, heads, parts, actions]."""
         learned = self.network(stacks[0])

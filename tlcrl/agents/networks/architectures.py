@@ -119,11 +119,11 @@ class MovementNetwork(Network):
         noise: Positive | None = None,
     ) -> None:
         super().__init__()
-        if len(shape) != 3 or shape[2] != MOVEMENT_FEATURES + 3 * actions:
+        if len(shape) != 3 or shape[2] < MOVEMENT_FEATURES + 3 * actions:
             raise UserError("network=movement needs abstraction=movement")
-        self.parts = shape[1]
+        self.parts, self._features = shape[1], shape[2] - 3 * actions
         self.encoder = nn.Sequential()
-        for inputs, outputs in zip((shape[0] * MOVEMENT_FEATURES, *encoder), encoder, strict=False):
+        for inputs, outputs in zip((shape[0] * self._features, *encoder), encoder, strict=False):
             self.encoder.extend([Dense(inputs, outputs), nn.ReLU(inplace=True)])
         code = encoder[-1]
         self.context = separate_mlps((3 * code, *hidden, code), heads, layer_norm=layer_norm, noise=noise)
@@ -133,12 +133,12 @@ class MovementNetwork(Network):
 
     def shares(self, x: Tensor) -> Tensor:
         """[batch, 1, parts, 1]: even shares of a value that is not split by movement; none for padding."""
-        exists = x[:, -1:, :, MOVEMENT_FEATURES : MOVEMENT_FEATURES + 3].sum(-1, keepdim=True)
-        return exists / exists.sum(2, keepdim=True)
+        exists = x[:, -1:, :, self._features : self._features + 3].sum(-1, keepdim=True)
+        return exists / exists.sum(2, keepdim=True).clamp(min=1)
 
     def forward(self, x: Tensor) -> Tensor:
         (batch, _, movements, _), count = x.shape, self._head_count
-        lights = x[:, -1, :, MOVEMENT_FEATURES:].contiguous()  # [batch, movements, greens * 3]
+        lights = x[:, -1, :, self._features :].contiguous()  # [batch, movements, greens * 3]
         greens = lights.shape[-1] // 3
         stop, permissive, protected = lights.view(-1, greens, 3).unbind(-1)
         exists = (stop + permissive + protected).view(batch, 1, movements, greens)
@@ -146,7 +146,7 @@ class MovementNetwork(Network):
         firsts = torch.arange(0, 3 * count * batch * movements, 3, device=x.device).view(count, -1, 1)
         picks = (permissive.add(protected, alpha=2).long() + firsts).view(-1)
 
-        codes = self.encoder(x[..., :MOVEMENT_FEATURES].transpose(1, 2).reshape(batch * movements, -1))
+        codes = self.encoder(x[..., : self._features].transpose(1, 2).reshape(batch * movements, -1))
         width = codes.shape[1]
         sums = torch.bmm(lights.mT, codes.view(batch, movements, width))
         shared = self.context(sums.view(batch * greens, -1)).reshape(count, batch, 1, -1)

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from tlcrl.config.schema import Count, NonNegative, Positive, Whole, checked
 
@@ -35,6 +36,41 @@ type PerSignal[T] = Annotated[
 ]
 
 
+def _rising(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("should be [low,high]")
+    return span
+
+
+def _known_classes(weights: dict[str, float]) -> dict[str, float]:
+    from sumolib.net.lane import SUMO_VEHICLE_CLASSES  # slow to import
+
+    if unknown := sorted(weights.keys() - SUMO_VEHICLE_CLASSES):
+        raise ValueError(f"{unknown[0]} is none of SUMO's classes, such as bus, tram, truck, bicycle or pedestrian")
+    return weights
+
+
+# One number, or a range to draw from for each episode.
+type Span = Annotated[
+    Annotated[Positive, Tag("number")] | Annotated[tuple[Positive, Positive], AfterValidator(_rising), Tag("range")],
+    Discriminator(lambda value: "range" if isinstance(value, list | tuple) else "number"),
+]
+
+
+def drawn(span: Span, rng: np.random.Generator) -> float:
+    """A number takes a draw too, so that what is drawn afterwards does not depend on the form."""
+    return rng.uniform(*np.broadcast_to(span, 2))
+
+
+class Size(NamedTuple):
+    """Of a network. All but the first are the most that one signal has."""
+
+    signals: int
+    movements: int
+    greens: int
+    lanes: int
+
+
 @dataclass(frozen=True)
 class Layout:
     """The part of a simulation that is the same in every episode."""
@@ -58,11 +94,13 @@ class Supervision:
     min_green: PerSignal[NonNegative]
     max_red: PerSignal[Positive | None]
     max_green: PerSignal[Positive | None] = None
+    max_hold: PerSignal[NonNegative] = 15
     order: PerSignal[Literal["free", "cyclic"]] = "free"
     program: PerSignal[Annotated[str | None, BeforeValidator(_name_as_text)]] = None
     box: Annotated[Count, Field(le=1000)]
     cell: Positive
     sight: Positive
+    priority: Annotated[dict[str, NonNegative], AfterValidator(_known_classes)] | None = None
 
 
 @checked
@@ -70,6 +108,8 @@ class Scenario(Supervision, ABC):
     is_traffic: ClassVar[bool] = True
     # On some networks SUMO's results depend on what the process did before, so each episode gets a fresh one.
     needs_fresh_process: ClassVar[bool] = True
+
+    largest: ClassVar[Size]  # of the networks that it draws, if it does
 
     step_length: Positive | None = None
     max_steps: Count | None
@@ -84,6 +124,21 @@ class Scenario(Supervision, ABC):
     @abstractmethod
     def routes(self, seed: int, evaluation: bool, scratch: Path) -> tuple[Path, ...]:
         """One episode's route files. Those that are not worth caching can be written into `scratch`."""
+
+    def options(self, seed: int) -> tuple[str, ...]:
+        """SUMO options that differ from episode to episode."""
+        return ()
+
+    def networks(self) -> tuple[Self, ...] | None:
+        """The scenarios of one network each that `episode` picks from; None if it draws new ones."""
+        return (self,)
+
+    def episode(self, seed: int) -> Self:
+        """The scenario of one network that this seed's episode plays."""
+        return self
+
+    def with_keys(self, **keys: Any) -> Self:
+        return replace(self, **keys)
 
     def fixed_routes(self) -> tuple[Path, ...]:
         """The route files of training and evaluation, if every episode has the same."""

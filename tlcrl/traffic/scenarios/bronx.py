@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from tlcrl.config.schema import Positive, checked
+from tlcrl.config.schema import NonNegative, Positive, checked
 from tlcrl.traffic.cache import cached
 from tlcrl.traffic.scenarios import bronx_map
-from tlcrl.traffic.scenarios.base import Layout, Scenario
+from tlcrl.traffic.scenarios.base import Layout, PerSignal, Scenario
 from tlcrl.traffic.tools import run_tool
 
 _BEGIN, _LAST_DEPARTURE = 30600, 32400  # 08:30 and 09:00
@@ -19,6 +19,8 @@ _ROUTES = "bronx.rou.xml"
 
 class _Bronx(Scenario):
     needs_fresh_process: ClassVar[bool] = False  # a test shows that it repeats without one
+
+    max_hold: PerSignal[NonNegative] = 0  # as in the papers
 
     def layout(self) -> Layout:
         return Layout(net=_network(), begin=_BEGIN)

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from tlcrl.config.schema import Count, Positive, Share, checked
+from tlcrl.config.schema import Count, NonNegative, Positive, Share, checked
 from tlcrl.traffic.cache import cached
-from tlcrl.traffic.scenarios.base import Layout, Scenario
+from tlcrl.traffic.scenarios.base import Layout, PerSignal, Scenario
 from tlcrl.traffic.tools import run_tool
 
 _ARMS = {"north": (0, 100), "east": (100, 0), "south": (0, -100), "west": (-100, 0)}
@@ -19,6 +19,7 @@ _ORIGINS = ("west", "south")
 class Grid(Scenario):
     needs_fresh_process: ClassVar[bool] = False  # a test shows that it repeats without one
 
+    max_hold: PerSignal[NonNegative] = 0  # as in the papers
     car_pr: Share
     car_tm: Count
     cars: Count | None

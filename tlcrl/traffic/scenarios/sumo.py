@@ -3,17 +3,19 @@
 import dataclasses
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from math import inf
 from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from tlcrl.config.schema import NonNegative, Positive, checked
+from tlcrl.config.schema import NonNegative, checked
 from tlcrl.errors import UserError
-from tlcrl.traffic.scenarios.base import Layout, Scenario, one_or_many
+from tlcrl.interface import FIRST_TRAFFIC_SEED
+from tlcrl.traffic.scenarios.base import Layout, Scenario, Span, drawn, one_or_many
 from tlcrl.traffic.scenarios.files import DISCARD, Copies, InputFile, readable, scanned, seconds
 from tlcrl.traffic.scenarios.sumocfg import Sumocfg, read_sumocfg
 
@@ -30,20 +32,25 @@ def _clock_time(value: object) -> object:
     return time
 
 
+def _alone(value: object) -> object:
+    """A list of one scenario is that scenario."""
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+
+
 Files = Annotated[tuple[Path, ...] | None, BeforeValidator(one_or_many)]
 Time = Annotated[NonNegative | None, BeforeValidator(_clock_time)]
 
 
 @checked
 class Sumo(Scenario):
-    sumocfg: Path | None
+    sumocfg: Annotated[Path | Annotated[tuple[Path, ...], Field(min_length=2)] | None, BeforeValidator(_alone)]
     net_file: Path | None
     route_files: Files
     additional_files: Files
     eval_route_files: Files
     begin: Time
     end: Time
-    scale: Positive
+    scale: Span
     extra_files: Files = None
 
     @model_validator(mode="after")
@@ -52,7 +59,22 @@ class Sumo(Scenario):
             raise ValueError("env=sumo needs env.sumocfg, or env.net_file and env.route_files")
         return self
 
+    def networks(self) -> tuple[Self, ...]:
+        return self._parts or (self,)
+
+    def episode(self, seed: int) -> Self:
+        """They take turns. Training's seeds, and those of its evaluations, rise in steps of two."""
+        networks = self.networks()
+        return networks[(seed if seed < FIRST_TRAFFIC_SEED else seed // 2) % len(networks)]
+
+    def options(self, seed: int) -> tuple[str, ...]:
+        if not isinstance(self.scale, tuple):
+            return ()
+        return "--scale", str(drawn(self.scale, np.random.default_rng(seed)) * self._own_scale())
+
     def layout(self) -> Layout:
+        if self._parts:
+            return [part.layout() for part in self._parts][0]  # noqa: RUF015, as each checks its files
         values = {option: value for option, value in self._config.values.items() if option not in ("begin", "end")}
         if len(networks := self._files.get("net-file", ())) != 1:
             raise UserError(f"{self.sumocfg} should name one net-file, but names {len(networks)}")
@@ -63,7 +85,8 @@ class Sumo(Scenario):
         self._check_demand(networks[0])
         self._check_programs()
         step_length = self._number("step-length", values.pop("step-length", "1"))
-        if (scale := self.scale * self._number("scale", values.pop("scale", "1"))) != 1:
+        values.pop("scale", None)
+        if not isinstance(self.scale, tuple) and (scale := self.scale * self._own_scale()) != 1:
             values["scale"] = str(scale)
         for option, files in self._files.items():
             if option.replace("-", "_") not in _OVERRIDING_KEYS:
@@ -79,7 +102,7 @@ class Sumo(Scenario):
         )
 
     def routes(self, seed: int, evaluation: bool, scratch: Path) -> tuple[Path, ...]:
-        return tuple(file.usable for file in self._route_files(evaluation))
+        return tuple(file.usable for file in self.episode(seed)._route_files(evaluation))
 
     def fixed_routes(self) -> tuple[Path, ...]:
         return tuple(dict.fromkeys(file.usable for each in (False, True) for file in self._route_files(each)))
@@ -89,10 +112,13 @@ class Sumo(Scenario):
 
     def named_inputs(self) -> dict[str, list[tuple[Path, Path]]]:
         """For each key, the path that names each file behind it, and where that file is read."""
-        behind = {"sumocfg": [self._sumocfg]} if self.sumocfg else {}
-        for option, files in self._files.items():
-            behind.setdefault(self._key_of(option), []).extend((file.path, file.source) for file in _families(files))
-        return behind
+        behind: dict[str, list[tuple[Path, Path]]] = defaultdict(list)
+        for part in self.networks():
+            if part.sumocfg:
+                behind["sumocfg"].append(part._sumocfg)
+            for option, files in part._files.items():
+                behind[part._key_of(option)] += [(file.path, file.source) for file in _families(files)]
+        return dict(behind)
 
     def reading(self, copies: Mapping[str, Copies]) -> Self:
         """The same scenario, which reads a run's copies in place of the files behind each key."""
@@ -101,7 +127,9 @@ class Sumo(Scenario):
         return twin
 
     def title(self) -> str | None:
-        name = (self.sumocfg or self.net_file or Path()).name
+        if self._parts:
+            return "+".join(part.title() or "" for part in self._parts)
+        name = self._main_file.name
         return re.sub(r"(\.sumocfg|\.sumo\.cfg|\.cfg|\.net)?(\.xml)?(\.gz)?$", "", name, count=1)
 
     def holds_out_demand(self) -> bool:
@@ -109,6 +137,8 @@ class Sumo(Scenario):
 
     def fixed_trips(self, evaluation: bool) -> np.ndarray:
         """A hash for each trip or flow in the episode that is the same under every seed, however its file is saved."""
+        if self._parts:
+            return np.sort(np.concatenate([part.fixed_trips(evaluation) for part in self._parts]))
         (begin, end), hashes = self._window(), [np.zeros(0, np.int64)]
         for file in self.demand(evaluation):
             first, last = np.reshape(file.fixed_departures, (-1, 2)).T
@@ -120,12 +150,25 @@ class Sumo(Scenario):
         return [file for file in _families((*self._route_files(evaluation), *self._additional_files)) if file.demand]
 
     @functools.cached_property
+    def _parts(self) -> tuple[Self, ...]:
+        """One for each of several sumocfgs."""
+        paths = self.sumocfg if isinstance(self.sumocfg, tuple) else ()
+        return tuple(self.with_keys(sumocfg=path).reading(self._copies) for path in paths)
+
+    @property
+    def _main_file(self) -> Path:
+        return self.sumocfg if isinstance(self.sumocfg, Path) else self.net_file or Path()
+
+    def _own_scale(self) -> float:
+        return self._number("scale", self._config.values.get("scale", "1"))
+
+    @functools.cached_property
     def _copies(self) -> Mapping[str, Copies]:
         return {}
 
     @functools.cached_property
     def _sumocfg(self) -> tuple[Path, Path]:
-        path = _full(self.sumocfg or Path())
+        path = _full(self._main_file)
         return path, readable(path, "env.sumocfg", self._copies.get("sumocfg", {}))
 
     @functools.cached_property

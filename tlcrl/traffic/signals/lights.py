@@ -47,8 +47,31 @@ class Lights:
         old, red_from = self.green, self._red_from
         ends = self._ends[old, stage]
         self._red_from = {m: red_from[m] if m in red_from else now + ends[m] for m in self._stopped_in[stage]}
-        place = (self._place + 1) % len(self._ahead.stages) if self._timing.rules.cyclic else stage
-        return self._begin(now, place, self._timing.transitions[old, stage], self._timing.hold(old, stage))
+        way, hold = self._timing.transitions[old, stage], self._timing.hold(old, stage)
+        return self._begin(now, self._place_of(stage), way, hold)
+
+    def patience(self, now: int, stage: int, presence: Presence) -> int:
+        """Before a switch: for how long its green may be held back, without breaking a maximum green or red."""
+        timing = self._timing
+        most, interval = timing.rules.ticks_within(timing.rules.max_hold), timing.interval
+        if timing.hold(self.green, stage) + interval - 1 > self._max_green:
+            return 0
+        if most and self._is_bounded:
+            place = self._place_of(stage)
+            oldest = min(self._red_from.values(), default=now)
+            if self._ahead.least_spare(self._place, place) - (now - oldest) < most + interval:
+                waited = np.zeros(self._ahead.stops.shape[1])
+                for movement in self._red_from:
+                    if self._first + movement in presence.present:
+                        waited[movement] = now - self._waiting_from(movement)
+                most = min(most, max(self._ahead.spare(self._place, place, waited), 0) // interval * interval)
+        return int(most)
+
+    def postpone(self) -> None:
+        """The green that is on its way comes a tick later."""
+        self.green_from += 1
+        self._free_at += 1
+        self._last_stay += 1
 
     def choices(self, now: int, presence: Presence) -> Sequence[int]:
         """The stages that may be chosen now, in rising order. Call it at every decision."""
@@ -82,7 +105,7 @@ class Lights:
         halted = {m for m in waiting if first + m in presence.halted}
         left = np.full((2, 1, 1, self._ahead.stops.shape[1]), limit)
         for movement, red_from in waiting.items():
-            since = max(red_from, self._empty_at.get(movement, red_from))
+            since = self._waiting_from(movement)
             left[:, 0, 0, movement] = limit + since - now, limit + (red_from if movement in halted else since) - now
         places, needs = self._ahead.needs(self._place)
         spare, red_spare = (left - needs).min(axis=3).max(axis=2).tolist()
@@ -99,6 +122,13 @@ class Lights:
             return in_time
         relief = [stage for stage in in_time or safe if ages and not self._ahead.stops[stage, ages[0][0]]]
         return relief or in_time or [max(safe, key=lambda stage: red_spare[stages[stage]])]
+
+    def _waiting_from(self, movement: int) -> float:
+        """The earliest that anyone who is there now can have met its red."""
+        return max(self._red_from[movement], self._empty_at.get(movement, -math.inf))
+
+    def _place_of(self, next_stage: int) -> int:
+        return (self._place + 1) % len(self._ahead.stages) if self._timing.rules.cyclic else next_stage
 
     def _begin(self, now: int, place: int, way: Transition, hold: int) -> Schedule:
         self._place, self.green, self.green_from = place, way.stage, now + way.length

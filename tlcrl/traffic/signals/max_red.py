@@ -41,6 +41,8 @@ class Lookahead:
         self._longest_turn = max((timing.dwell(*pair) for pair in timing.transitions), default=0)
         self._longest_change = max((way.length for way in timing.transitions.values()), default=0)
         self._needs: dict[int, tuple[list[int], np.ndarray]] = {}
+        self._longest: dict[tuple[int, int], np.ndarray] = {}  # by switch and way to join, of the reds that follow
+        self._least_spare: dict[tuple[int, int], float] = {}
         self.least = 0.0  # the shortest maximum red that can be kept; worked out only as far as the limit needs
         if rules.max_red is not None and len(self.stages) > 1:
             self.least, self._round = self._choose_round(self.limit)
@@ -76,12 +78,24 @@ class Lookahead:
                 (ends, starts), dwell = self.times[stage, new], self._timing.dwell(stage, new)
                 waits = np.where(self.stops[new], first + dwell, starts)
                 reds = np.where(self.stops[new] & ~self.stops[stage], waits - ends, 0)
-                longest = np.maximum(longest, reds.max(axis=1))
+                longest = self._longest[place, other] = np.maximum(longest, reds.max(axis=1))
                 waits = np.where(self.stops[stage], waits, -np.inf)
                 table[other] = np.where((longest <= self.limit)[:, None], waits, np.inf)
             usable = sorted(other for other, waits in table.items() if waits.max(axis=1).min() <= self.limit)
             self._needs[place] = usable, np.array([table[other] for other in usable])
         return self._needs[place]
+
+    def spare(self, place: int, other: int, waited: np.ndarray) -> float:
+        """How much longer a switch could take, if people have `waited` so long at each movement."""
+        places, needs = self.needs(place)
+        worst = np.maximum((needs[places.index(other)] + waited).max(axis=1), self._longest[place, other])
+        return self.limit - worst.min()
+
+    def least_spare(self, place: int, other: int) -> float:
+        """The same if nobody has waited."""
+        if (place, other) not in self._least_spare:
+            self._least_spare[place, other] = self.spare(place, other, np.zeros(len(self._movements)))
+        return self._least_spare[place, other]
 
     def _ways_to_join(self, place: int, cycle: Round) -> tuple[np.ndarray, np.ndarray]:
         """For each point of the round: [movements] the time until its green, and the longest red that begins later."""

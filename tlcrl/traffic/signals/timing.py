@@ -24,6 +24,7 @@ class Rules:
     max_red: float | None
     max_green: float | None = None
     cyclic: bool = False
+    max_hold: float = 0.0
 
     def ticks(self, seconds: float) -> int:
         """At least that long."""
@@ -73,6 +74,11 @@ class Timing:
     def dwell(self, old: int, new: int) -> int:
         """From a switch to the first decision at which the next may be made."""
         return self.in_decisions(self.transitions[old, new].length + self._holds[old, new])
+
+    def switching(self) -> tuple[float, float]:
+        """In seconds, the mean length of a transition, and of the least green that follows it."""
+        times = [(way.length, self._holds[pair]) for pair, way in self.transitions.items()]
+        return tuple(np.mean(times or [(0, 0)], axis=0) * self.rules.tick)
 
     def in_decisions(self, ticks: int) -> int:
         return math.ceil(ticks / self.interval) * self.interval
