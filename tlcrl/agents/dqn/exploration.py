@@ -39,15 +39,36 @@ class EpsilonGreedy(Greedy):
     steps: Count
 
     def choose(self, choice: Choice) -> np.ndarray:
-        actions, epsilon = super().choose(choice), linear(self.start, self.end, self.steps, choice.step)
+        return self._at_random(choice, self.epsilon(choice.step))
+
+    def epsilon(self, step: int) -> float:
+        return linear(self.start, self.end, self.steps, step)
+
+    def report(self, step: int) -> dict[str, float]:
+        return {"epsilon": self.epsilon(step)}
+
+    def _at_random(self, choice: Choice, epsilon: float) -> np.ndarray:
+        actions = super().choose(choice)
         for signal, draw in enumerate(choice.rng.random(len(actions)).tolist()):
             if draw < epsilon:
                 legal = choice.legal[signal].nonzero()[0]
                 actions[signal] = legal[int(draw / epsilon * len(legal))]
         return actions
 
-    def report(self, step: int) -> dict[str, float]:
-        return {"epsilon": linear(self.start, self.end, self.steps, step)}
+
+@checked
+class EpsilonDecay(EpsilonGreedy):
+    """ε shrinks by `factor` after every so many `steps`, down to `end`. If `together`, all signals explore or none."""
+
+    factor: Share
+    together: bool
+
+    def choose(self, choice: Choice) -> np.ndarray:
+        epsilon = self.epsilon(choice.step)
+        return self._at_random(choice, float(choice.rng.random() < epsilon) if self.together else epsilon)
+
+    def epsilon(self, step: int) -> float:
+        return max(self.start * self.factor ** (step // self.steps), self.end)
 
 
 @checked

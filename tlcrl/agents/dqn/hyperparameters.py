@@ -25,6 +25,11 @@ class Hyperparameters(Common):
     importance_exponent: Share
     fine_tune: bool = False
     trial_episodes: Whole = 0
+    replay_per_signal: bool = False
+
+    def transitions(self, signals: int) -> int:
+        """That the replay holds in all."""
+        return self.replay_size * (signals if self.replay_per_signal else 1)
 
     def updates_at_a_time(self, signals: int) -> int:
         return math.ceil(signals / (self.signals_per_update or signals))

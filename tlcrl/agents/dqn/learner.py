@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from tlcrl.agents.descent import Descent
 from tlcrl.agents.dqn.exploration import Choice, Exploration
@@ -54,8 +54,12 @@ class Dqn(Hyperparameters):
             learned.silence()
         q = QFunction(learned, fixed, self.prior_scale, self.reward_scale, source).to(device)
         streams = {name: stream(name) for name in ("acting", "masks", "sampling")}
-        descent = partial(Descent, TemporalDifference(learned, loss), optimiser, self.max_grad_norm, compile_after)
-        return DqnLearner(q, self, env, exploration, descent, streams)
+        descent = partial(Descent, optimiser=optimiser, max_grad_norm=self.max_grad_norm, compile_after=compile_after)
+        return self._learner(q, self, env, exploration, loss, descent, streams)
+
+    @property
+    def _learner(self) -> type[DqnLearner]:
+        return DqnLearner
 
 
 class DqnLearner:
@@ -69,13 +73,14 @@ class DqnLearner:
         settings: Hyperparameters,
         env: Task,
         exploration: Exploration,
-        new_descent: Callable[[], Descent],
+        loss: Callable[[Tensor], Tensor],
+        new_descent: Callable[[nn.Module], Descent],
         streams: dict[str, np.random.Generator],
     ) -> None:
         self.policy, self.steps = policy, 0
         self._network, self._settings, self._exploration, self._streams = policy.network, settings, exploration, streams
         self._view, self._signals = env.views[0], len(env.actions)
-        self._new_descent = new_descent
+        self._loss, self._new_descent = loss, new_descent
         self._device = next(policy.parameters()).device
         self._heads = policy.network.shape[0]
         self._acting_heads: dict[int, int] = {}  # by worker
@@ -94,7 +99,7 @@ class DqnLearner:
 
     @cached_property
     def descent(self) -> Descent:
-        return self._new_descent()
+        return self._new_descent(TemporalDifference(self._network, self._loss))
 
     @property
     def updates(self) -> int:
@@ -134,6 +139,10 @@ class DqnLearner:
         if after.last:
             self._finished_head = self._acting_heads.pop(after.worker, 0)
         self.steps += 1
+        self._train(after)
+
+    def _train(self, latest: Step) -> None:
+        settings, replay = self._settings, self.replay
         if self.steps >= settings.learning_starts and not self.steps % settings.train_every and replay.sampler.count:
             for _ in range(settings.updates_at_a_time(self._signals)):
                 self.update(*replay.sampler.draw(settings.batch_size, self._streams["sampling"]))
@@ -172,7 +181,7 @@ class DqnLearner:
         weights = sum(weight.numel() for weight in self._network.parameters())
         flops = self._network.flops * settings.batch_size * self._network.group * (3 + settings.double)
         updates = settings.updates_at_a_time(self._signals) / settings.train_every
-        return Cost(12 * weights + settings.replay_size * slot, flops, updates)
+        return Cost(12 * weights + settings.transitions(self._signals) * slot, flops, updates)
 
     def state(self) -> dict[str, Any]:
         return {

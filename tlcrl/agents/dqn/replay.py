@@ -59,7 +59,7 @@ class Replay:
         """`shape` is signals, heads, parts and actions. `masks` is the random stream for the bootstrap masks."""
         self._signals, self._heads, self._parts, actions = shape
         self._settings, self._masks, self._depth, self.group = settings, masks, view.frames, group
-        self._rows = max(settings.replay_size // self._signals, settings.n_step) + view.frames
+        self._rows = max(settings.transitions(self._signals) // self._signals, settings.n_step) + view.frames
         self.slots = slots = self._rows * self._signals
         self._frames = new_store(slots, view.shape, device, sparse=view.sparse)
         self.action, self.illegal = Table((slots, 1, 1, 1), device, np.int64), Table((slots, 1, 1, actions), device)

@@ -24,7 +24,10 @@ class Targets:
         self._draws_per_copy = settings.batch_size * settings.target_every / settings.train_every
 
     def copy(self, online: Scorer) -> None:
-        self._network.load_state_dict(online.state_dict())
+        self.load(online.state_dict())
+
+    def load(self, weights: dict[str, Tensor]) -> None:
+        self._network.load_state_dict(weights)
         self._known[:] = False
 
     def forget(self, slots: slice) -> None:

@@ -1,5 +1,6 @@
 """The layers of our networks. All are ordinary modules, and can be used in a network of your own."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -87,6 +88,11 @@ class NoisyDense(Dense):
         return _affine(
             x, self.weight.addcmul(self.weight_noise, noise), self.bias.addcmul(self.bias_noise, self.outward)
         )
+
+
+def dense_or_noisy(noise: float | None) -> Any:
+    """The class of layer for a network's `noise` key."""
+    return Dense if noise is None else functools.partial(NoisyDense, noise=noise)
 
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

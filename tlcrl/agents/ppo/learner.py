@@ -30,6 +30,8 @@ class Ppo(Common):
     clip: Positive
     value_weight: NonNegative
     entropy_weight: NonNegative
+    standardise_by_signal: bool = False  # each signal's advantages by themselves, for signals with weights of their own
+    draws_in_tests: bool = False  # evaluations draw from the policy, as training does
 
     def build(
         self,
@@ -51,6 +53,11 @@ def policy_and_value(scores: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
     """Log-probabilities [rows, actions] from the first head; values [rows, parts] from the second head's legal mean."""
     logits = torch.where(legal, scores[:, 0].sum(1), _ILLEGAL)
     return logits.log_softmax(1), (scores[:, 1] * (legal / legal.sum(1, keepdim=True))[:, None]).sum(2)
+
+
+def _draw(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """From the policy: the largest logit, after Gumbel noise."""
+    return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
 
 
 class Surrogate(nn.Module):
@@ -104,20 +111,21 @@ class PpoLearner:
         return self.descent.updates
 
     def start(self, env: Task, rng: np.random.Generator) -> Act:
-        """The likeliest legal action."""
+        """The likeliest legal action, unless the settings ask for a draw."""
 
         @torch.inference_mode()
         def act(step: Step) -> np.ndarray:
-            return (step.legal if step.forced else self._logits(self.policy, step)).argmax(axis=1)
+            if step.forced:
+                return step.legal.argmax(axis=1)
+            logits = self._logits(self.policy, step)
+            return _draw(logits, rng) if self._settings.draws_in_tests else logits.argmax(axis=1)
 
         return act
 
     def explore(self, env: Task, rng: np.random.Generator, step: Step) -> np.ndarray:
-        """A draw from the policy: the largest logit, after Gumbel noise."""
         if step.forced:
             return step.legal.argmax(axis=1)
-        logits = self._logits(partial(self.descent.infer, self.policy), step)
-        return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+        return _draw(self._logits(partial(self.descent.infer, self.policy), step), rng)
 
     def learn(self, before: Step, after: Step) -> None:
         self.rollout.add(before, after)
@@ -166,7 +174,10 @@ class PpoLearner:
         if not usable.any():
             return
         advantage = (returns - values).sum(axis=1)
-        advantage = (advantage - advantage[usable].mean()) / (advantage[usable].std() + 1e-8)
+        apart = self._signals if settings.standardise_by_signal else 1
+        for own, counts in ((advantage[first::apart], usable[first::apart]) for first in range(apart)):
+            if counts.any():
+                own[:] = (own - own[counts].mean()) / (own[counts].std() + 1e-8)
         old = log_policy[np.arange(len(action)), action]
         columns = legal, action, old, advantage, returns, usable.astype(np.float32)
 

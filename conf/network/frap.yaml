@@ -1,0 +1,4 @@
+name: frap
+_target_: tlcrl.agents.networks.frap.Frap
+turn_width: 16
+pair_width: 20

@@ -1,0 +1,2 @@
+name: queue_difference
+_target_: tlcrl.traffic.resco.QueueDifference

@@ -1,0 +1,3 @@
+name: queue_length
+_target_: tlcrl.traffic.lane_counts.QueueLength
+weight: 0.25

@@ -1,0 +1,3 @@
+name: queue_pressure
+_target_: tlcrl.traffic.lane_counts.QueuePressure
+weight: 0.25
