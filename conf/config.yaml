@@ -8,6 +8,7 @@ defaults:
   - exploration: epsilon_greedy
   - abstraction: matrix
   - reward: van_der_pol
+  - sensors: perfect
   - agent: dqn
   - env: grid
   - experiment: null

@@ -3,7 +3,7 @@
 import copy
 import difflib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -16,6 +16,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from tlcrl.config import names
 from tlcrl.config.hydra_setup import OUR_CONFIGS, explained, readable_configs
 from tlcrl.config.overrides import bare, read_overrides, single_values
 from tlcrl.config.settings import COMPONENTS, Config, Settings, flatten, resolve
@@ -56,22 +57,50 @@ def without_foreign_keys(jobs: Sequence[Sequence[str]], config_dir: Path | None 
     return list(dict.fromkeys(kept))
 
 
-def override_env(env: Config, overrides: Sequence[str]) -> Config:
-    """A stored run's `env` block after overrides such as `env.scale=2`; `env=NAME` starts from that preset instead."""
+def override_stored(config: Config, overrides: Sequence[str], config_dir: Path | None = None) -> Config:
+    """A stored run's config after overrides of `env` and `sensors`. Naming a preset starts that group afresh."""
     values = single_values(read_overrides(overrides))
+    of_sensors = {key: values.pop(key) for key in list(values) if bare(key).partition(".")[0] == "sensors"}
+    config = config | {"env": _env_after(config["env"], values, config_dir)}
+    if of_sensors:
+        if "sensors" in of_sensors or "sensors" not in config:
+            chosen = {"sensors": of_sensors.pop("sensors", "perfect")}
+            config["sensors"] = Composer(config_dir).fill(chosen)[0]["sensors"]
+        config["sensors"] = _assigned({"sensors": copy.deepcopy(config["sensors"])}, of_sensors)["sensors"]
+    return config
+
+
+def _assigned(config: Config, values: Mapping[str, Any]) -> Config:
+    if absent := [key for key, value in values.items() if not assign(config, key, value)]:
+        raise UserError("\n".join(no_such_key(key, config) for key in absent))
+    return config
+
+
+def _env_after(env: Config, values: dict[str, Any], config_dir: Path | None) -> Config:
     if _NETWORK_KEYS & values.keys() and "sumocfg" not in env:
         values.setdefault("env", "sumo")
-    config = {"env": Composer().fill({"env": values.pop("env")})[0]["env"] if "env" in values else copy.deepcopy(env)}
+    if "env" in values:
+        env = Composer(config_dir).fill({"env": values.pop("env")})[0]["env"]
+    config = {"env": copy.deepcopy(env)}
     if _NETWORK_KEYS & values.keys():  # what belonged to the old network does not carry over
         config["env"] |= {key: None for key in _OF_ONE_NETWORK if key in config["env"]}
-        for by_signal in (value for value in config["env"].values() if isinstance(value, dict)):
+        for by_signal in (
+            value for key, value in config["env"].items() if isinstance(value, dict) and key != "priority"
+        ):
             for signal in by_signal.keys() - {"default"}:
                 del by_signal[signal]
     if "env.route_files" in values and "eval_route_files" in config["env"]:  # or they would go unplayed
         config["env"]["eval_route_files"] = None
-    if absent := [key for key, value in values.items() if not assign(config, key, value)]:
-        raise UserError("\n".join(no_such_key(key, config) for key in absent))
-    return config["env"]
+    for key in values:  # a run may be older than the key
+        if bare(key).removeprefix("env.") in _keys_of(config["env"]):
+            config["env"].setdefault(bare(key).removeprefix("env."), None)
+    return _assigned(config, values)["env"]
+
+
+def _keys_of(block: Config) -> Collection[str]:
+    return (
+        getattr(names.find(block["_target_"]), "__dataclass_fields__", ()) if block["_target_"] in names.PLACES else ()
+    )
 
 
 def _brought(brings: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

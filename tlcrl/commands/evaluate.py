@@ -10,6 +10,7 @@ policy       a step at which the run kept its policy (policy_every=N), in place 
 sumo_output  keeps SUMO's tripinfo-<seed>.xml, signals-<seed>.xml and statistics-<seed>.xml
 plan=false   does not play the network's own plan for comparison
 env.*        other traffic or, for abstraction=movement, another network; env=NAME takes another preset
+sensors      perfect, loops, camera or connected, and their keys; a run has its own unless they are named
 --config-dir the folder with your own configs and `_target_` modules
 
 A run's results are added to its tests.jsonl.
@@ -91,7 +92,7 @@ class _Line:
 
 def main(argv: list[str]) -> int:
     keys = [argument for argument in argv if argument not in _SWEEP]
-    arguments, overrides = parse_with_env(Arguments, keys, ("env", *_OF_AN_AGENT))
+    arguments, overrides = parse_with_env(Arguments, keys, ("env", "sensors", *_OF_AN_AGENT))
     lines = _lines(arguments, overrides, sweeps=len(keys) < len(argv))
     for line in lines:
         try:
@@ -113,7 +114,9 @@ def _lines(arguments: Arguments, overrides: Sequence[str], sweeps: bool) -> list
         from tlcrl.composition import without_foreign_keys  # Hydra takes a while to import
         from tlcrl.config.overrides import combinations
 
-        jobs = combinations(overrides) if runs else without_foreign_keys(combinations(overrides), arguments.config_dir)
+        jobs = combinations(overrides)
+        if not runs or any(override.startswith("sensors=") for override in overrides):
+            jobs = without_foreign_keys(jobs, arguments.config_dir)
     lines = []
     for run in [*runs] if runs else (None,):
         for number, job in enumerate(jobs):

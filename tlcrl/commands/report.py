@@ -11,6 +11,7 @@ stress=false leaves out other demand, the closed lane and the dead sensors, whic
 occupancy    people per vehicle by class, such as occupancy={bus:40,passenger:1.1}
 sumo_output  keeps SUMO's files in DIR/<controller>/<condition>
 env.*        any key of the scenario, for all controllers alike
+sensors      perfect, loops, camera or connected, and their keys; a run has its own unless they are named
 --config-dir the folder with your own configs and `_target_` modules
 """
 
@@ -58,7 +59,7 @@ class Arguments:
 
 
 def main(argv: list[str]) -> int:
-    arguments, overrides = parse_with_env(Arguments, argv)
+    arguments, overrides = parse_with_env(Arguments, argv, ("env", "sensors"))
     if not arguments.run and not any(override.startswith(_SCENARIO_KEYS) for override in overrides):
         raise UserError("Name what to report on: env.sumocfg=FILE, or run=RUN for the scenario of that run")
     runs, folder = [run.expanduser() for run in arguments.run], arguments.into.expanduser()

@@ -23,6 +23,7 @@ _NO_EFFECT = {
 _ADDED_LATER = {
     "workers": 1, "optimiser.name": "adam", "optimiser._target_": "builtin:optimiser.adam",
     "optimiser.betas": [0.9, 0.999], "optimiser.eps": 1e-8, "optimiser.weight_decay": 0,
+    "sensors.name": "perfect", "sensors._target_": "builtin:sensors.perfect",
 }  # fmt: skip
 _LONGEST_WORD = 40
 _LONGEST_NAME = 200  # bytes before the seed and the id; file systems allow 255 in all
@@ -76,7 +77,7 @@ def identity_of(settings: Settings, source: Config | None) -> Identity:
     group = _digest([effective, source and (source["group"], source["final"] or source["step"])])
     run_id = _digest([effective, seed, source and (source["id"], source["step"])])
 
-    words = [scenario, flat["agent.name"], flat.get("abstraction.name")]
+    words = [scenario, flat["agent.name"], flat.get("abstraction.name"), flat.get("sensors.name")]
     words += [flat.get("heads", 1) > 1 and f"heads{flat['heads']}", flat.get("prior") and "prior"]
     words += [source and f"reuse{source['step']}"]
     readable = _joined(re.sub(r"\W+", "_", word) for word in words if word)

@@ -62,6 +62,10 @@ PLACES = {
     "builtin:optimiser.rmsprop": "torch.optim.RMSprop",
     "builtin:optimiser.sgd": "torch.optim.SGD",
     "builtin:tracker.wandb": "tlcrl.tracking.mirror.mirrored",
+    "builtin:sensors.perfect": "tlcrl.traffic.sensing.perfect.Perfect",
+    "builtin:sensors.loops": "tlcrl.traffic.sensing.loops.Loops",
+    "builtin:sensors.camera": "tlcrl.traffic.sensing.camera.Camera",
+    "builtin:sensors.connected": "tlcrl.traffic.sensing.connected.Connected",
 }
 _NAMES = {place: name for name, place in PLACES.items()}
 

@@ -21,9 +21,9 @@ Config = dict[str, Any]
 # A learner is handed those of these groups and top-level keys that its `build` names.
 LEARNER_GROUPS = ("network", "exploration", "loss", "optimiser")
 LEARNER_KEYS = ("heads", "prior", "source", "compile_after")
-COMPONENTS = ("env", "agent", "abstraction", "reward", *LEARNER_GROUPS)
+COMPONENTS = ("env", "agent", "abstraction", "reward", "sensors", *LEARNER_GROUPS)
 _FOR_EVERY_LEARNER = ("policy_every", "abstraction")
-_TRAFFIC_ONLY = ("abstraction", "reward")
+_TRAFFIC_ONLY = ("abstraction", "reward", "sensors")
 
 
 @checked
@@ -86,6 +86,7 @@ class Settings:
     agent: Any
     abstraction: Any = None
     reward: Any = None
+    sensors: Any = None  # also for runs that were stored before there was a choice
 
     @property
     def learns(self) -> bool:

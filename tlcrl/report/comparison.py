@@ -65,8 +65,7 @@ def contenders_of(
         agents = [agent for agent in USUAL_AGENTS if agent in Composer(config_dir).options("agent")]
     first = Trial(tuple(overrides), runs[0]) if runs else Trial((f"agent={PLAN}", *overrides), config_dir=config_dir)
     host = replace(first, config_dir=config_dir)
-    if not getattr(host.settings().env, "is_traffic", False):
-        raise UserError(f"env={host.settings().config['env']['name']} has no traffic to report on")
+    _check_scenario(host.settings())
     trials = {PLAN: host.beside(PLAN)}
     for number, run in enumerate(dict.fromkeys(run.resolve() for run in runs)):
         name = run.name if run.name not in (*trials, *agents) else f"{run.name}-{number + 1}"
@@ -82,6 +81,18 @@ def contenders_of(
             "Add env.max_steps=null, or one env.decision_interval."
         )
     return contenders
+
+
+def _check_scenario(settings: Settings) -> None:
+    scenario = settings.env
+    if not getattr(scenario, "is_traffic", False):
+        raise UserError(f"env={settings.config['env']['name']} has no traffic to report on")
+    if scenario.networks() != (scenario,):
+        raise UserError("A report is on one network, and this scenario has several. Name one with env.sumocfg=FILE.")
+    if isinstance(scale := getattr(scenario, "scale", 1), tuple):
+        raise UserError(
+            f"env.scale={list(scale)}: a report varies the demand itself. Give one number, such as env.scale=1."
+        )
 
 
 def _labels(trials: Mapping[str, Trial]) -> dict[str, str]:
@@ -139,6 +150,7 @@ def _further_conditions(comparison: Comparison, stress: bool) -> Iterator[Condit
         yield conditions.NO_PRIORITY
     if stress:
         yield from reversed(conditions.MORE_AND_LESS)  # the slowest first, so that the cores finish together
+        yield conditions.FAILING_SENSORS
 
 
 def _tasks(comparison: Comparison, condition: Condition, keep: Path | None) -> Iterator[Task]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from tlcrl.config.settings import Settings
 from tlcrl.report.site import Approach
-from tlcrl.runs.trial import with_keys
+from tlcrl.runs.trial import altered
 from tlcrl.traffic.scenarios.base import Layout
+from tlcrl.traffic.sensing.perfect import Perfect
 
 Kind = Literal["base", "no_priority", "demand", "closure", "sensors"]
 DEMANDS = (0.8, 1.2, 1.4)
@@ -73,9 +74,12 @@ class Condition:
         return self.kind != "sensors" or not is_plan
 
     def applied_to(self, settings: Settings) -> Settings:
-        scenario = with_keys(settings.env, priority=None) if self.kind == "no_priority" else settings.env
+        scenario = altered(settings.env, priority=None) if self.kind == "no_priority" else settings.env
         options = _EMISSIONS if self.kind == "base" else {}
-        return replace(settings, env=_WithOptions(scenario, self.scale, options), reward=_NoReward())
+        sensors = (
+            replace(settings.sensors or Perfect(), failure=FAILURE) if self.kind == "sensors" else settings.sensors
+        )
+        return replace(settings, env=_WithOptions(scenario, self.scale, options), reward=_NoReward(), sensors=sensors)
 
 
 BASE = Condition("as given", "base")
@@ -92,6 +96,9 @@ class _WithOptions:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._scenario, name)
+
+    def networks(self) -> tuple[_WithOptions]:
+        return (self,)
 
     def layout(self) -> Layout:
         layout = self._scenario.layout()

@@ -5,7 +5,7 @@ import platform
 from pathlib import Path
 from typing import Any
 
-from tlcrl.config.settings import arguments
+from tlcrl.config.settings import arguments, flatten
 from tlcrl.report.comparison import Comparison, Contender
 from tlcrl.runs.evaluation import demand_of
 from tlcrl.runs.provenance import versions
@@ -42,6 +42,12 @@ def method_of(comparison: Comparison, command: str) -> dict[str, Any]:
 def _controller(contender: Contender, common: dict[str, Any]) -> dict[str, Any]:
     config = contender.settings.config
     facts = {"own_env": {key: value for key, value in config["env"].items() if value != common.get(key)}}
+    if not hasattr(contender.settings.agent, "programs"):
+        facts["sensors"] = {
+            key: value
+            for key, value in flatten(config).items()
+            if key.startswith("sensors.") and key != "sensors._target_"
+        }
     if not contender.trial.run:
         return {"agent": arguments(config["agent"]), **facts}
     folder = RunFolder(contender.trial.run)
@@ -59,7 +65,7 @@ def _sha256(path: Path) -> str:
 
 def _warnings(episodes: list[Any]) -> list[str]:
     """One of each kind. Collisions have a table of their own."""
-    said = (warning for episode in episodes for warning in episode.warnings if "collision" not in warning)
+    said = (warning for episode in episodes for warning in episode.warnings if "collision" not in warning.lower())
     kinds = {
         "".join(filter(str.isalpha, "".join(warning.split("'")[::2]).partition("(")[0])): warning for warning in said
     }

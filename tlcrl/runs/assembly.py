@@ -36,7 +36,7 @@ def make_environment(settings: Settings, source: Source | None = None) -> Enviro
 
     abstractions = [settings.abstraction, *(source.abstractions() if source else ())] if settings.learns else []
     if settings.env.networks() == (settings.env,):
-        return TrafficEnvironment(settings.env, abstractions, settings.reward, baseline=settings.agent)
+        return TrafficEnvironment(settings.env, abstractions, settings.reward, settings.agent, sensors=settings.sensors)
     from tlcrl.traffic.tour import Tour
 
     if "network" in settings.config and build("network", settings.config["network"]).takes_layout:
@@ -46,7 +46,7 @@ def make_environment(settings: Settings, source: Source | None = None) -> Enviro
 
     def on_network(scenario: Any, least: Any = None) -> TrafficEnvironment:
         own_abstractions, reward = copy.deepcopy((abstractions, settings.reward))  # they may keep state
-        return TrafficEnvironment(scenario, own_abstractions, reward, settings.agent, least)
+        return TrafficEnvironment(scenario, own_abstractions, reward, settings.agent, least, settings.sensors)
 
     return Tour(settings.env, on_network, pads=settings.learns)
 

@@ -125,7 +125,8 @@ class Policy:
                 raise UserError(f"The policy does not fit this network: {error}") from None
 
         readers = self.abstractions(), build("agent", self.config["agent"])
-        return Attachment(api, self.config["env"], signals, *readers, controller)
+        sensors = build("sensors", self.config["sensors"]) if "sensors" in self.config else None
+        return Attachment(api, self.config["env"], signals, *readers, controller, sensors, seed)
 
 
 def policy_path(path: Path | str, step: int | None = None) -> Path:

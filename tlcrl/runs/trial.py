@@ -46,12 +46,12 @@ class Trial:
     host: Trial | None = None  # whose scenario is played in place of this one's
 
     def settings(self) -> Settings:
-        own = _stored(RunFolder(self.run), self.overrides) if self.run else self._composed()
+        own = _stored(RunFolder(self.run), self.overrides, self.config_dir) if self.run else self._composed()
         return self._as_guest(own, self.host.settings()) if self.host else own
 
-    def beside(self, agent: str, *overrides: str) -> Trial:
-        """A rule on the same traffic, and under the same signal timing."""
-        return Trial((f"agent={agent}", *overrides), config_dir=self.config_dir, host=self)
+    def beside(self, agent: str) -> Trial:
+        """A rule on the same traffic, with the same signal timing and sensors."""
+        return Trial((f"agent={agent}",), config_dir=self.config_dir, host=self)
 
     def set_up(self, settings: Settings | None = None) -> Stand:
         """`settings` may be this trial's own with another scenario."""
@@ -87,15 +87,20 @@ class Trial:
         return settings
 
     def _as_guest(self, own: Settings, host: Settings) -> Settings:
-        """A run keeps the signal timing and the view that it was trained with."""
-        kept = [field.name for field in fields(Supervision) if self.run and field.name not in _OF_THE_NETWORK]
-        scenario = with_keys(host.env, **{key: getattr(own.env, key) for key in kept})
+        """A run keeps the signal timing, the view and the sensors that it was trained with."""
+        if not self.run:
+            shared = {group: host.config[group] for group in ("env", "reward", "sensors") if group in host.config}
+            return replace(own, env=host.env, reward=host.reward, sensors=host.sensors, config=own.config | shared)
+        if not isinstance(own.env, Supervision):
+            raise UserError(f"{self.run.name} is not a run on traffic")
+        kept = [field.name for field in fields(Supervision) if field.name not in _OF_THE_NETWORK]
+        scenario = altered(host.env, **{key: getattr(own.env, key) for key in kept})
         block = host.config["env"] | {key: value for key, value in own.config["env"].items() if key in kept}
-        return replace(own, env=scenario, reward=host.reward, config=own.config | {"env": block})
+        return replace(own, env=scenario, config=own.config | {"env": block})
 
 
-def with_keys[T](scenario: T, **keys: Any) -> T:
-    """Unlike `dataclasses.replace`, it goes on reading the same copies of its files."""
+def altered[T](scenario: T, **keys: Any) -> T:
+    """With other keys. Unlike the result of `dataclasses.replace`, it goes on reading the same copies of its files."""
     twin = copy.copy(scenario)
     vars(twin).update(keys)
     return twin
@@ -118,14 +123,14 @@ def all_cores(tasks: int, prepare: Callable[[], object] | None = None) -> Iterat
         pool.shutdown(cancel_futures=True)
 
 
-def _stored(folder: RunFolder, overrides: Sequence[str]) -> Settings:
+def _stored(folder: RunFolder, overrides: Sequence[str], config_dir: Path | None) -> Settings:
     folder.record()
     out = folder.path.resolve().parent
     config, named = stored_config(folder, out), set()
     if overrides:
-        from tlcrl.composition import override_env
+        from tlcrl.composition import override_stored
 
-        config["env"] = override_env(config["env"], overrides)
+        config = override_stored(config, overrides, config_dir)
         named = {override.partition("=")[0].lstrip("+~").removeprefix("env.") for override in overrides}
     settings = resolve(config)
     if named.isdisjoint(("env", "sumocfg", "net_file")):

@@ -9,9 +9,9 @@ import numpy as np
 
 from tlcrl.errors import UserError
 from tlcrl.traffic.clearing import Gate, gate_of
+from tlcrl.traffic.fields import Unpacker
 from tlcrl.traffic.readings import Changes, Readings
 from tlcrl.traffic.roads import Roads
-from tlcrl.traffic.sensors import Sensors
 from tlcrl.traffic.signals.lights import Lights, Schedule
 from tlcrl.traffic.signals.max_red import Lookahead
 from tlcrl.traffic.signals.timing import Timing
@@ -65,7 +65,7 @@ class Control:
 
     def begin(self, shown: Sequence[str]) -> None:
         """Take over from the states that the signals show."""
-        self._sensors = Sensors(self._roads, self._rules.decision_interval, self._needs)
+        self._unpacker = Unpacker(self._roads, self._rules.decision_interval, self._needs)
         self._due: defaultdict[int, list[tuple[str, str | Gate]]] = defaultdict(list)
         self.now = self.switches = 0
         for lights, state in zip(self._lights, shown, strict=True):
@@ -86,7 +86,7 @@ class Control:
             np.array([(now - lights.green_from) * tick for lights in self._lights]),
             np.array(self._previous),
             np.array(self._switched),
-            self._sensors.fields(readings) | {"switching": self._switching},
+            self._unpacker.fields(readings) | {"switching": self._switching},
         )
         presence = self._presence = _Presence(snapshot, readings)
         self._choices = [lights.choices(now, presence) for lights in self._lights]

@@ -24,6 +24,7 @@ from tlcrl.traffic.locks import Lock, find_locks
 from tlcrl.traffic.readings import Readings
 from tlcrl.traffic.rewards import Reward
 from tlcrl.traffic.scenarios.base import Scenario, Size
+from tlcrl.traffic.sensing.installation import Installation
 from tlcrl.traffic.simulator import Simulator
 from tlcrl.traffic.snapshot import Snapshot
 from tlcrl.traffic.supervision import Supervised
@@ -52,6 +53,8 @@ def views_of(abstractions: Sequence[Abstraction], snapshot: Snapshot) -> tuple[V
 class TrafficEnvironment:
     """`baseline` is a controller that reads the snapshots. If it has `programs`, SUMO runs the signals.
 
+    Abstractions and the baseline see the traffic through `sensors`. The reward and the signals' rules see the truth.
+
     `step` is `send` and then `receive`. In between, the simulator works in its own process, so a caller can send to
     several environments before it collects their steps.
     """
@@ -63,6 +66,7 @@ class TrafficEnvironment:
         reward: Reward,
         baseline: Any = None,
         least: Size | None = None,
+        sensors: Any = None,
     ) -> None:
         """With `least`, its tables are padded to fit junctions of that size."""
         self.gui = False
@@ -73,7 +77,7 @@ class TrafficEnvironment:
         self._layout = replace(layout, step_length=scenario.step_length or layout.step_length)
         self._open(fresh_process=scenario.needs_fresh_process)
         try:
-            self._survey(baseline, least)
+            self._survey(baseline, least, sensors)
         except BaseException:
             self.close()
             raise
@@ -105,7 +109,9 @@ class TrafficEnvironment:
             self.api.trafficlight.setProgram(signal, program)
         if self._scenario.warmup:
             self.api.simulationStep(self._layout.begin + self._scenario.warmup)
-        snapshot, legal = self._take_over()
+        truth, legal = self._take_over()
+        self._see = self._installation.start(seed)
+        snapshot = self._see(truth)
         self._length = 0
         self._terms: dict[str, np.ndarray] = {}
         self._present: tuple[str, ...] = ()
@@ -130,8 +136,9 @@ class TrafficEnvironment:
 
     def receive(self) -> Step:
         control, readings = self._control, self._readings()
-        snapshot, legal = control.look(readings)
-        reward, parts = self._rewards(snapshot)
+        truth, legal = control.look(readings)
+        reward, parts = self._rewards(truth)
+        snapshot = self._see(truth)
         self._length += 1
         open_ended = self._layout.end is None
         terminal = open_ended and readings["is_empty"]
@@ -182,7 +189,7 @@ class TrafficEnvironment:
         self._twins: list[TrafficEnvironment] = []
         self._simulator = Simulator(self._scenario.backend, self._scratch / "errors.log", fresh_process=fresh_process)
 
-    def _survey(self, baseline: Any, least: Size | None) -> None:
+    def _survey(self, baseline: Any, least: Size | None, sensors: Any) -> None:
         """Loads the network without its routes, and simulates nothing."""
         scenario, layout = self._scenario, self._layout
         with _explaining_a_full_disk():
@@ -197,7 +204,9 @@ class TrafficEnvironment:
         self._programs = baseline.programs(self.roads, self.timings) if hasattr(baseline, "programs") else None
         replaced = {program.get("id") for program in self._programs or ()}
         self._chosen_programs = {name: id_ for name, id_ in supervised.programs.items() if id_ and name not in replaced}
-        readers = [*self._abstractions, self._reward, *([baseline] if getattr(baseline, "needs", ()) else [])]
+        viewers = [*self._abstractions, *([baseline] if getattr(baseline, "needs", ()) else [])]
+        self._installation = Installation(sensors, self._simulator.call, self.roads, viewers)
+        readers = [*viewers, self._reward, self._installation]
         kind = Control if self._programs is None else Onlooker
         self._new_control = partial(kind, self.roads, self.timings, readers, scenario.priority)
         self._control = self._new_control()
@@ -254,7 +263,7 @@ class TrafficEnvironment:
 
     def _episode_options(self, seed: int, evaluation: bool) -> list[str]:
         extras = ET.Element("additional")
-        extras.extend(self._programs or ())
+        extras.extend(self._installation.with_failures(self._programs or (), seed))
         if self._output:
             for signal in self.roads.signals:
                 ET.SubElement(extras, "timedEvent", type="SaveTLSStates", source=signal.id, dest="signals.xml")

@@ -12,7 +12,21 @@ _FLOW_MEMORY = 300.0  # seconds
 _FLOW_SETTLING = 30.0
 
 
-class Sensors:
+class Flow:
+    """Vehicles per second, over one episode: a plain mean at first, then one that forgets."""
+
+    def __init__(self) -> None:
+        self._mean: Any = 0.0
+        self._readings = 0
+
+    def after(self, passed: np.ndarray, interval: float) -> np.ndarray:
+        self._readings += 1
+        weight = min(interval / min(self._readings * interval + _FLOW_SETTLING, _FLOW_MEMORY), 1)
+        self._mean = self._mean + (passed / interval - self._mean) * weight
+        return self._mean
+
+
+class Unpacker:
     """For one episode."""
 
     def __init__(self, roads: Roads, interval: float, needs: Collection[str]) -> None:
@@ -24,7 +38,7 @@ class Sensors:
         self._others = self._needs.difference(REALS, DERIVED, ["Position"])
         self._counts = self._needs.intersection(["pending", "passed"])
         self._nobody = np.zeros((len(roads.signals), roads.most_movements))
-        self._flow, self._readings = self._nobody, 0
+        self._flow = Flow()
 
     def fields(self, readings: Readings) -> dict[str, Any]:
         fields = {name: np.array(readings[name]) for name in self._others}
@@ -42,10 +56,5 @@ class Sensors:
         if "lights" in readings:
             fields["lights"] = readings["lights"]
         if "flow" in self._needs:
-            fields["flow"] = self._flow = self._flow + (fields["passed"] / self._interval - self._flow) * self._weight()
+            fields["flow"] = self._flow.after(fields["passed"], self._interval)
         return fields
-
-    def _weight(self) -> float:
-        """Of the newest reading in a running mean: a plain mean at first, then one that forgets."""
-        self._readings += 1
-        return min(self._interval / min(self._readings * self._interval + _FLOW_SETTLING, _FLOW_MEMORY), 1)
