@@ -1,7 +1,7 @@
 """Finds gridlocks: vehicles that wait for each other, so that no light can free them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,15 @@ def find_locks(api: Any) -> list[Lock]:
         queues[head].append(name)
 
     places: list[tuple[str, tuple[float, float], list[str]]] = []
-    knots = [head for head in queues if ahead.get(head) in stood or (head not in ahead and _is_stuck(api, head))]
+    leading = [head for head in queues if head not in ahead]
+    astray = [head for head in leading if _is_on_the_wrong_lane(api, head)]
+    swapping = Counter(map(vehicle.getRoadID, astray))
+    # Any other first vehicle waits at a stop line, for a light or a gap, or for a queue that does move.
+    knots = {
+        *(head for head in queues if ahead.get(head) in stood),
+        *(head for head in leading if vehicle.getLaneID(head).startswith(":")),
+        *(head for head in astray if swapping[vehicle.getRoadID(head)] > 1),
+    }
     for head in sorted(knots, key=lambda name: (-stood[name], name)):
         position = vehicle.getPosition(head)
         if same := [members for _, other, members in places if math.dist(position, other) < _ONE_PLACE]:
@@ -57,10 +65,7 @@ def _heads(stood: dict[str, float], ahead: dict[str, str]) -> dict[str, str]:
     return heads
 
 
-def _is_stuck(api: Any, name: str) -> bool:
-    """Inside a junction, or on a lane that does not lead its way. At a stop line, it waits for a light or a gap."""
+def _is_on_the_wrong_lane(api: Any, name: str) -> bool:
     lane = api.vehicle.getLaneID(name)
-    if lane.startswith(":"):
-        return True
     onward = api.vehicle.getRoute(name)[api.vehicle.getRouteIndex(name) + 1 :][:1]
     return bool(onward) and all(api.lane.getEdgeID(link[0]) != onward[0] for link in api.lane.getLinks(lane))

@@ -12,8 +12,8 @@ import numpy as np
 
 from tlcrl.traffic.tools import run_tool
 
-_GAPS = {(24, 55): 0.22, (55, 170): 0.43, (170, 450): 0.35}  # metres between parallel streets, and how often
-_CLOSE = 45.0  # metres between junctions that may share a signal, or be one junction
+_GAPS = {(30, 60): 0.22, (60, 170): 0.43, (170, 450): 0.35}  # metres between parallel streets, and how often
+_CLOSE = 48.0  # metres between junctions that may share a signal, or be one junction
 _SHAPES = ((1, 2), (1, 4), (1, 6), (1, 8), (2, 3), (2, 4), (2, 4), (2, 5), (3, 3), (3, 3))  # rows and columns
 _TURNS_ACROSS = {False: "lLt", True: "rRT"}  # the oncoming traffic, by whether it keeps left
 
@@ -144,9 +144,9 @@ class _Streets:
 
     def _connect(self, start: str, end: str, kind: _Kind) -> None:
         """Now and then with a side road on the way, which has no signal."""
-        if (length := self._length(start, end)) > 80 and self._rng.random() < 0.2:
+        if (length := self._length(start, end)) > 90 and self._rng.random() < 0.2:
             way = (self._places[end] - self._places[start]) / length
-            middle = self._place(self._places[start] + way * self._rng.uniform(30, length - 30))
+            middle = self._place(self._places[start] + way * self._rng.uniform(40, length - 40))
             side = math.atan2(way[1], way[0]) + self._rng.choice([-1, 1]) * math.pi / 2
             self._arm(middle, side, _Kind(1, 30 / 3.6), longest=60)
             self._streets += [(start, middle, kind), (middle, end, kind)]

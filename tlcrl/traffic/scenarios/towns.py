@@ -15,6 +15,8 @@ from tlcrl.traffic.scenarios.base import Layout, Scenario, Size, Span, drawn
 from tlcrl.traffic.scenarios.town_demand import draw_demand
 from tlcrl.traffic.scenarios.town_map import draw_map
 
+_SHORTEST = 2.0  # metres of road; with less, two junctions overlap
+
 
 @checked
 class Towns(Scenario):
@@ -52,10 +54,12 @@ class Towns(Scenario):
         return next(filter(self._fits, (draw_map(rng, Path(self._folder.name)) for rng in draws)))
 
     def _fits(self, path: Path) -> bool:
-        """Whether it has a signal with a choice to make, and is surely within `largest`."""
+        """Whether it could be built, has a signal with a choice to make, and is surely within `largest`."""
         net, links = ET.parse(path).getroot(), defaultdict(list)
         for link in net.iterfind("connection[@tl]"):
             links[link.attrib["tl"]].append((link.attrib["from"], link.get("fromLane"), int(link.attrib["linkIndex"])))
+        if any(float(lane.attrib["length"]) < _SHORTEST for lane in net.iterfind("edge[@to]/lane")):
+            return False
         sizes = []
         for program in net.iterfind("tlLogic"):
             own = links[program.attrib["id"]]
