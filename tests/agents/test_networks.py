@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 from tests.agents.made_up import JOINT, VIEWS, episode, feed, learner_for
-from tlcrl.agents.networks.architectures import ConvNetwork
+from tlcrl.agents.networks.architectures import ConvNetwork, MovementNetwork
 from tlcrl.agents.networks.layers import Conv, Dense, FrameConvs, NoisyDense
+from tlcrl.agents.networks.packed import PackedNetwork
 from tlcrl.errors import UserError
 
 TRAINING = ("agent.learning_starts=5", "agent.train_every=1")
@@ -73,3 +74,24 @@ def test_only_a_network_that_takes_the_layout_sees_other_signals(network, hears)
 def test_a_network_with_other_axes_is_refused():
     with pytest.raises(UserError, match=r"shape \(2, 4, 3\) for a batch of 2, not \[batch, heads, actions\]"):
         learner_for(own(Flat))
+
+
+@pytest.mark.parametrize(("heads", "frames"), [(1, 1), (3, 2)])
+def test_the_packed_network_has_the_movement_networks_scores_and_gradients(heads, frames):
+    torch.manual_seed(0)
+    keys = {"shape": (frames, 6, 30 + 3 * 4), "actions": 4, "heads": heads, "encoder": [8, 8], "hidden": [8]}
+    plain, packed = (kind(**keys, layer_norm=True) for kind in (MovementNetwork, PackedNetwork))
+    packed.load_state_dict(plain.state_dict())
+    x = torch.zeros(4, *keys["shape"])
+    for signal, (movements, greens) in enumerate([(6, 4), (2, 3), (0, 0), (5, 1)]):
+        lights = nn.functional.one_hot(torch.randint(3, (movements, greens)), 3).flatten(1)
+        x[signal, :, :movements, :30] = torch.randn(frames, movements, 30)
+        x[signal, :, :movements, 30 : 30 + 3 * greens] = lights
+    scores = [network(x) for network in (plain, packed)]
+    assert scores[0].any()
+    torch.testing.assert_close(*scores)
+    gradients = (
+        torch.autograd.grad(y.square().sum(), list(n.parameters()))
+        for y, n in zip(scores, (plain, packed), strict=True)
+    )
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)

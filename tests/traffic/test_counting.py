@@ -127,3 +127,16 @@ def test_placeholder_durations_and_programs_of_one_green_give_an_ordinary_delay(
     assert play(configure(net, demand, program("traci", *phases)))[1] == usual
     assert "yellow of 100 s becomes 3 s" in caplog.text
     assert play(configure(net, demand, program("a", (greens[1], 60)) + program("b", (greens[0], 60))))[1] == usual
+
+
+@pytest.mark.parametrize("within", [True, False], ids=["within an interval", "of intervals"])
+def test_flows_in_intervals_all_depart_whatever_their_order(within, tmp_path):
+    late, early = (f'<flow id="{arm}" from="{arm}C" to="Cs" number="3" {{}}/>' for arm in "nw")
+    if within:
+        flows = late.format('begin="300"') + early.format('begin="10" end="100"')
+        demand = f'<interval begin="0" end="390">{flows}</interval>'
+    else:
+        demand = f'<interval begin="300" end="390">{late.format("")}</interval>'
+        demand += f'<interval begin="10" end="100">{early.format("")}</interval>'
+    measures = play(configure(crossroads(tmp_path), demand))[1]
+    assert measures["vehicles"] == 6 and measures["delay_max"] < 60

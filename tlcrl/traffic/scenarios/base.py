@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
@@ -136,9 +136,6 @@ class Scenario(Supervision, ABC):
     def episode(self, seed: int) -> Self:
         """The scenario of one network that this seed's episode plays."""
         return self
-
-    def with_keys(self, **keys: Any) -> Self:
-        return replace(self, **keys)
 
     def fixed_routes(self) -> tuple[Path, ...]:
         """The route files of training and evaluation, if every episode has the same."""

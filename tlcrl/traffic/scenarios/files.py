@@ -130,6 +130,8 @@ class InputFile(xml.sax.ContentHandler):
             self._count(
                 name, attrs, seconds(attrs.get("begin", "")), seconds(attrs.get("end", "")), repeats=not is_random
             )
+        elif name == "interval" and self.root == "routes" and (begin := seconds(attrs.get("begin", ""))) is not None:
+            self._note_start(begin)
         elif name == "tlLogic":
             self.programs.add((attrs.get("id", ""), attrs.get("programID", "")))
         if self._is_in_fixed_entry and (journey := [attrs.get(key) for key in _JOURNEY if key in attrs]):
@@ -154,8 +156,11 @@ class InputFile(xml.sax.ContentHandler):
             self.fixed_departures.extend((first or 0, inf if last is None else last))
             self.fixed_journeys.append(hash((first or 0, last or 0)))
         if first is not None:
-            self.is_sorted &= first >= self._latest_start
-            self._latest_start = max(self._latest_start, first)
+            self._note_start(first)
+
+    def _note_start(self, time: float) -> None:
+        self.is_sorted &= time >= self._latest_start
+        self._latest_start = max(self._latest_start, time)
 
     def family(self) -> Iterator[InputFile]:
         """This file, and all that it makes SUMO read."""
@@ -181,7 +186,7 @@ class InputFile(xml.sax.ContentHandler):
             if not self.is_sorted:
                 _sort_by_departure(folder / name)
 
-        key = (name, self.digest, references, self.is_sorted, _OUTPUTS, _OUTPUT_PARAMETERS)
+        key = (name, self.digest, references, self.is_sorted or "by flow", _OUTPUTS, _OUTPUT_PARAMETERS)
         return cached("inputs", key, copy) / name
 
     @functools.cached_property
@@ -204,12 +209,28 @@ def scanned(path: Path, named_by: object, copies: Copies = NO_COPIES) -> InputFi
 def _sort_by_departure(path: Path) -> None:
     """SUMO drops an entry that departs before the one above it, and draws drivers in the order of the file."""
     tree, latest, departures = ElementTree.parse(path), 0.0, {}
-    for entry in (root := tree.getroot()):
-        if entry.tag in (*_TRAVELLERS, *_FLOWS, "interval"):
+    root = tree.getroot()
+    root[:] = [entry for child in root for entry in (_flows_of(child) if _is_of_flows(child) else [child])]
+    for entry in root:
+        if entry.tag in (*_TRAVELLERS, *_FLOWS):
             time = seconds(entry.get("depart") or entry.get("begin", ""))
             departures[entry] = latest = latest if time is None else time  # a triggered one keeps its place
     root[:] = sorted(root, key=lambda entry: departures.get(entry, -inf))  # types and routes before their users
     tree.write(path, "utf-8")
+
+
+def _is_of_flows(entry: ElementTree.Element) -> bool:
+    return entry.tag == "interval" and any(child.tag in _FLOWS for child in entry)
+
+
+def _flows_of(interval: ElementTree.Element) -> Iterator[ElementTree.Element]:
+    """An interval only lends its times to the flows within it, which must be sorted among all others."""
+    for entry in interval:
+        if entry.tag in _FLOWS:
+            entry.attrib = {
+                key: interval.attrib[key] for key in ("begin", "end") if key in interval.attrib
+            } | entry.attrib
+        yield entry
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

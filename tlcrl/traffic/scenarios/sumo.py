@@ -153,7 +153,7 @@ class Sumo(Scenario):
     def _parts(self) -> tuple[Self, ...]:
         """One for each of several sumocfgs."""
         paths = self.sumocfg if isinstance(self.sumocfg, tuple) else ()
-        return tuple(self.with_keys(sumocfg=path).reading(self._copies) for path in paths)
+        return tuple(dataclasses.replace(self, sumocfg=path).reading(self._copies) for path in paths)
 
     @property
     def _main_file(self) -> Path:

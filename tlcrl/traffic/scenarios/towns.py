@@ -5,6 +5,7 @@ import itertools
 import tempfile
 import xml.etree.ElementTree as ET
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -31,7 +32,7 @@ class Towns(Scenario):
         return None if self.town is None else (self,)
 
     def episode(self, seed: int) -> Self:
-        return self if self.town is not None else self.with_keys(town=seed)
+        return self if self.town is not None else replace(self, town=seed)
 
     def layout(self) -> Layout:
         # A walker's way may end at a pavement that no crossing leads to.
