@@ -59,12 +59,27 @@ def test_connected_vehicles_are_a_share_that_stays_connected_and_measures_are_tr
     assert 0 < moments[-1][1]["flow"].sum() < 0.7 * moments[-1][0]["flow"].sum()
     assert measures == watch(*town)[1]
 
+
+@pytest.mark.thorough
+def test_the_seed_decides_which_vehicles_are_connected_and_the_controller_does_not(town):
     def connected_under(**options):
         return set().union(
             *(names(seen) for _, seen in watch(*town, "sensors=connected", "sensors.share=0.4", **options)[0])
         )
 
+    connected = connected_under()
     assert len(connected_under(period=4) ^ connected) <= 2 < len(connected_under(seed=3) ^ connected)
+
+
+def test_the_queue_of_unconnected_vehicles_is_estimated_from_the_others(town):
+    moments, _ = watch(*town, "sensors=connected")
+    guessed, hidden = [], []
+    for truth, seen in moments:
+        guessed.append(seen["pending"].sum())
+        hidden.append(len(names(truth, truth.halted()) - names(seen)))
+    assert np.corrcoef(guessed, hidden)[0, 1] > 0.5
+    assert np.mean(guessed) == pytest.approx(np.mean(hidden), rel=0.4)
+    assert not any(seen["pending"].any() for _, seen in watch(*town, "sensors=connected", "sensors.estimate=false")[0])
 
 
 def test_a_camera_has_a_range_misses_some_and_blurs_the_rest(town):

@@ -6,11 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from tlcrl.config.schema import NonNegative, Positive, Share, checked
-from tlcrl.traffic.sensing.lanes import Lanes
+from tlcrl.traffic.sensing.lanes import SPACING, Lanes
 from tlcrl.traffic.sensing.perfect import Fields, Perfect, Sense, on_the_road, only, without_routes
 from tlcrl.traffic.snapshot import Snapshot
-
-_AT_THE_LINE = 7.5  # metres
 
 
 @checked
@@ -52,7 +50,7 @@ class Camera(Perfect):
         names = ("ID", "lane", "movement", "distance", "WaitingTime")
         rows = list(zip(*(fields[name][is_approaching].tolist() for name in names), strict=True))
         heading = [lanes.heading_for(*row[:3]) for row in rows]
-        stood = {lane: row[4] for lane, row in zip(heading, rows, strict=True) if row[3] < _AT_THE_LINE and row[4]}
+        stood = {lane: row[4] for lane, row in zip(heading, rows, strict=True) if row[3] < SPACING and row[4]}
         likely = {lane: lanes.likely_movement(truth, lane, stood.get(lane, 0.0)) for lane in set(heading)}
         movements = np.full(len(is_approaching), truth.roads.nowhere)
         movements[is_approaching] = [likely[lane] for lane in heading]

@@ -1,44 +1,51 @@
 """Vehicles that report their own place, speed and route."""
 
 import hashlib
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from tlcrl.config.schema import Share, checked
 from tlcrl.traffic.sensing.lanes import Lanes
 from tlcrl.traffic.sensing.perfect import Fields, Perfect, Sense, on_the_road, only
+from tlcrl.traffic.sensing.unseen import UnseenQueues
 from tlcrl.traffic.snapshot import Snapshot
 
 
 @checked
 class Connected(Perfect):
-    """A vehicle is connected for its whole trip, with the chance `share`. The others are never seen."""
+    """A vehicle is connected for its whole trip, with the chance `share`. The others are never seen.
 
-    share: Share
-    needs: ClassVar = ("ID", "movement")
+    With `estimate`, "pending" holds how many of them are expected to stand in each queue.
+    """
+
+    share: Annotated[Share, Field(gt=0)]
+    estimate: bool
+    needs: ClassVar = ("ID", "movement", "distance", "Speed", "WaitingTime", "passed")
 
     def start(self, lanes: Lanes, rng: np.random.Generator) -> Sense:
-        return _Reports(self.share, lanes, rng.bytes(16))
+        unseen = UnseenQueues(self.share, lanes) if self.estimate and self.share < 1 else None
+        return _Reports(self.share, lanes, rng.bytes(16), unseen)
 
 
 class _Reports:
-    def __init__(self, share: float, lanes: Lanes, key: bytes) -> None:
-        self._share, self._lanes, self._key = share, lanes, key
+    def __init__(self, share: float, lanes: Lanes, key: bytes, unseen: UnseenQueues | None) -> None:
+        self._share, self._lanes, self._key, self._unseen = share, lanes, key, unseen
         self._is_connected: dict[str, bool] = {}
         self._approaching: dict[str, int] = {}
 
     def __call__(self, truth: Snapshot) -> Fields:
-        known = self._is_connected
+        known, roads, width = self._is_connected, truth.roads, truth.roads.most_movements
         self._is_connected = {name: known[name] if name in known else self._draw(name) for name in truth["ID"].tolist()}
         fields = on_the_road(only(truth.fields, np.array([*self._is_connected.values()], bool)), self._lanes)
-        if "passed" in fields:
-            before, now = self._approaching, dict(zip(fields["ID"].tolist(), fields["movement"].tolist(), strict=True))
-            self._approaching, roads = now, truth.roads
-            width = roads.most_movements
-            gone = [old for name, old in before.items() if now.get(name, roads.nowhere) // width != old // width]
-            # One that has pulled in at a bus stop is gone too, and has passed nothing.
-            fields["passed"] = np.minimum(roads.per_movement(np.array(gone, np.intp)), fields["passed"])
+        now = dict(zip(fields["ID"].tolist(), fields["movement"].tolist(), strict=True))
+        gone = [old for name, old in self._approaching.items() if now.get(name, roads.nowhere) // width != old // width]
+        self._approaching = now
+        # One that has pulled in at a bus stop is gone too, and has passed nothing.
+        fields["passed"] = np.minimum(roads.per_movement(np.array(gone, np.intp)), fields["passed"])
+        if self._unseen and "pending" in fields:
+            fields["pending"] = fields["pending"] + self._unseen.after(truth, fields)
         return fields
 
     def _draw(self, name: str) -> bool:

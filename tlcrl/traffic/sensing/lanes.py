@@ -12,6 +12,7 @@ import numpy as np
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.snapshot import Snapshot
 
+SPACING = 7.5  # metres from one queued vehicle to the next
 _UNSERVED = 4.0  # seconds of green after which a vehicle that still stands at the line must want another movement
 
 

@@ -10,11 +10,10 @@ import numpy as np
 from tlcrl.config.schema import NonNegative, checked
 from tlcrl.errors import UserError
 from tlcrl.traffic.readings import DERIVED
-from tlcrl.traffic.sensing.lanes import Lanes
+from tlcrl.traffic.sensing.lanes import SPACING, Lanes
 from tlcrl.traffic.sensing.perfect import Fields, Perfect, Sense, on_the_road, only, without_routes
 from tlcrl.traffic.snapshot import Snapshot
 
-_SPACING = 7.5  # metres from one queued vehicle to the next
 _STOP_LINE_LOOP = 5.0  # metres before the line within which a vehicle's front covers that loop
 _GAP_TO_THE_LINE = 1.0
 _ESTIMATED = ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", "Position", "ID")
@@ -120,7 +119,7 @@ class _Tracker:
         limit, interval = self._lanes.stop_lanes[lane].speed, truth.interval
         movement = self._lanes.likely_movement(truth, lane, occupied)
         for place, (was_at, row, guess) in enumerate(sorted(queue)):
-            free, queued = was_at - limit * interval, _GAP_TO_THE_LINE + place * _SPACING
+            free, queued = was_at - limit * interval, _GAP_TO_THE_LINE + place * SPACING
             guess.distance = min(max(free, queued), self._reach[guess.approach])
             is_held = occupied > 0 and free < queued
             speed = 0.0 if is_held else min(max(was_at - guess.distance, 0) / interval, limit)
