@@ -118,16 +118,20 @@ def test_green_shares_follow_from_sumos_log(full):
 
 
 def test_each_stress_changes_the_traffic_and_is_compared_with_the_plan_under_it(full):
-    conditions = ("demand-0.8", "as-given", "demand-1.2", "demand-1.4")
+    conditions = ("0.8-times-the-demand", "as-given", "1.2-times-the-demand", "1.4-times-the-demand")
     vehicles = [len(full.sumo("plan", "tripinfo", name)[0].findall("tripinfo")) for name in conditions]
     assert vehicles == sorted(set(vehicles))
     for scale in (0.8, 1.2, 1.4):
-        plan, rule = (full.sumo(name, "tripinfo", f"demand-{scale}") for name in ("plan", "max_pressure"))
-        change = full.controllers["max_pressure"]["stress"][f"demand × {scale}"]["change"]
+        plan, rule = (full.sumo(name, "tripinfo", f"{scale}-times-the-demand") for name in ("plan", "max_pressure"))
+        change = full.controllers["max_pressure"]["stress"][f"{scale} times the demand"]["change"]
         assert change == pytest.approx(fmean(mean_delays(rule)) - fmean(mean_delays(plan)))
     for file in full.sumo("plan", "tripinfo", "one-lane-closed"):
         (stood,) = [time for trip in file.iter("tripinfo") if (time := float(trip.get("stopTime")))]
         assert 20 < stood <= 80
+    blind = fmean(mean_delays(full.sumo("max_pressure", "tripinfo", "25-of-sensors-dead")))
+    assert blind != pytest.approx(full.controllers["max_pressure"]["delay"])
+    change = full.controllers["max_pressure"]["stress"]["25% of sensors dead"]["change"]
+    assert change == pytest.approx(blind - full.controllers["plan"]["delay"])
 
 
 def test_a_street_name_stays_text_and_the_page_needs_nothing_else(full):
@@ -147,8 +151,8 @@ def test_a_run_that_is_worse_than_the_plan_is_told_so_and_sets_the_scenario(tmp_
     demand = '<flow id="main" from="wC" to="Ce" end="200" period="4"/><flow id="side" from="nC" to="Cs" number="2"/>'
     scenario = f"env.sumocfg={configure(net, demand)}", "env.end=200", "env.max_red=null", "env.yellow=4"
     run = train(tmp_path / "a, b", *scenario, "agent=constant", "agent.period=150", "episodes=0", "eval.every=0")
-    found = report(tmp_path / "report", f"run={run.path}", "agents=[]", "stress=false")
-    assert found.verdict.startswith("constant is worse than the plan.")
+    found = report(tmp_path / "report", f"run={run.path}", "agents=[]", "stress=false", "seeds=2,3")
+    assert found.verdict.startswith("constant is worse than the plan")
     assert "Delay rises for cars" in found.verdict and "from the west" in found.verdict
     assert found.controllers[run.path.name]["outcome"] == "worse"
     (west,) = found.table("approaches", controller=run.path.name, edge="wC")
@@ -159,6 +163,7 @@ def test_a_run_that_is_worse_than_the_plan_is_told_so_and_sets_the_scenario(tmp_
     assert (plan["shortest_yellow"], own["shortest_yellow"]) == ("3", "4")
 
 
+@pytest.mark.thorough
 def test_a_plan_that_keeps_someone_past_the_maximum_red_is_found_out(tmp_path):
     net = crossroads(tmp_path)
     phases = ("GGgrrrGGgrrr", 100), ("yyyrrryyyrrr", 3), ("rrrGGgrrrGGg", 20), ("rrryyyrrryyy", 3)

@@ -85,7 +85,7 @@ class Condition:
 BASE = Condition("as given", "base")
 NO_PRIORITY = Condition("without priority", "no_priority")
 FAILING_SENSORS = Condition(f"{FAILURE:.0%} of sensors dead", "sensors")
-MORE_AND_LESS = tuple(Condition(f"demand × {scale:g}", "demand", scale) for scale in DEMANDS)
+MORE_AND_LESS = tuple(Condition(f"{scale:g} times the demand", "demand", scale) for scale in DEMANDS)
 
 
 class _WithOptions:

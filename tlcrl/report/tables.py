@@ -105,6 +105,7 @@ def _paired(rows: pd.DataFrame, reference: pd.DataFrame, match: Sequence[str], k
     changes = pairs.groupby(["controller", *keys], sort=False).agg(
         before=("delay_before", "mean"),
         change=("change", "mean"),
+        seeds_worse=("change", lambda sample: int((sample > 0).sum())),
         margin=("change", lambda sample: float(half_width(sample.to_numpy()))),
     )
     return changes.assign(change_share=changes["change"] / changes["before"].replace(0, np.nan)).reset_index()
@@ -125,7 +126,9 @@ def _priority(comparison: Comparison) -> pd.DataFrame:
     """Each class's delay with priority, against the same controller's without."""
     without = _rows(comparison, "classes", NO_PRIORITY)
     if without.empty:
-        return pd.DataFrame(columns=["controller", "class", "without_priority", "change", "margin", "change_share"])
+        return pd.DataFrame(
+            columns=["controller", "class", "without_priority", "change", "seeds_worse", "margin", "change_share"]
+        )
     changes = _paired(_rows(comparison, "classes"), without, ["controller", "class"], ["class"])
     return changes.rename(columns={"before": "without_priority"})
 

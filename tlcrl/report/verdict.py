@@ -33,6 +33,11 @@ def outcome(row: Mapping[str, Any]) -> str:
     return "better" if change < 0 else "worse"
 
 
+def _cautious(row: Mapping[str, Any], seeds: int) -> str:
+    """One very bad episode widens the interval past zero, which should not excuse a controller that always loses."""
+    return "worse" if row["seeds_worse"] == seeds else outcome(row)
+
+
 def verdicts(comparison: Comparison, tables: Tables) -> list[Verdict]:
     """Those of the user's runs first, and then from the least delay to the most."""
     delays = tables.controllers.set_index("controller")["delay"]
@@ -45,11 +50,12 @@ def _verdict(contender: Contender, tables: Tables, seeds: int) -> Verdict:
         return table[table["controller"] == name].to_dict("records")
 
     (row,), (plan,) = own(tables.controllers), own(tables.controllers, PLAN)
-    result = outcome(row)
+    result = _cautious(row, seeds)
     relation = "not clearly better or worse" if result == "unclear" else result
-    headline = f"{contender.label} is {relation} than the plan{', on one seed' * (seeds == 1)}."
+    caveat = ", on one seed" if seeds == 1 else f" on all {seeds} seeds" if result != outcome(row) else ""
+    headline = f"{contender.label} is {relation} than the plan{caveat}."
     losers = [*_losing_classes(own(tables.classes)), *_losing_approaches(own(tables.approaches))]
-    failures = [*_stress(own(tables.stress)), *_safety(row, plan, own(tables.safety))]
+    failures = [*_stress(own(tables.stress), seeds), *_safety(row, plan, own(tables.safety))]
     losers = losers or [f"No class of road user and no approach loses as much as {NOTICEABLE:g} s."]
     return Verdict(
         contender.name, result, headline, _size(row, seeds), [*losers, *_priority(own(tables.priority))], failures
@@ -64,7 +70,8 @@ def _size(row: Mapping[str, Any], seeds: int) -> str:
     )
     if seeds == 1:
         return f"{size}. An interval needs at least two seeds."
-    return f"{size} (95% interval {signed(change - margin)} to {signed(change + margin)} s, paired over {seeds} seeds)."
+    interval = f"95% interval {signed(change - margin)} to {signed(change + margin)} s, paired over {seeds} seeds"
+    return f"{size} ({interval}). In its worst episode a vehicle loses {number(row['worst_episode'])} s."
 
 
 def _losing_classes(rows: list[Any]) -> Iterator[str]:
@@ -98,11 +105,13 @@ def _priority(rows: list[Any]) -> Iterator[str]:
         yield f"Priority changes the delay of {listed(changes)}."
 
 
-def _stress(rows: list[Any]) -> Iterator[str]:
+def _stress(rows: list[Any], seeds: int) -> Iterator[str]:
     strained = [row for row in rows if row["kind"] != "base" and is_number(row["change"])]
     by_outcome = {
         result: [
-            f"{row['condition']} ({percent(row['change_share'], '+')})" for row in strained if outcome(row) == result
+            f"{row['condition']} ({percent(row['change_share'], '+')})"
+            for row in strained
+            if _cautious(row, seeds) == result
         ]
         for result in ("worse", "unclear")
     }

@@ -5,6 +5,8 @@ import copy
 import functools
 import json
 import multiprocessing
+import signal
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -112,15 +114,26 @@ def traffic_of(settings: Settings) -> str:
 
 
 @contextlib.contextmanager
-def all_cores(tasks: int, prepare: Callable[[], object] | None = None) -> Iterator[ProcessPoolExecutor]:
-    """Its processes are forks, so they have what this one has imported and read. An error drops the waiting tasks."""
-    pool = ProcessPoolExecutor(max(min(tasks, usable_cores()), 1), multiprocessing.get_context("fork"), prepare)
-    try:
-        yield pool
-    except BrokenProcessPool:
-        raise UserError("A process that was playing an episode was killed, perhaps for want of memory") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+def all_cores(tasks: int, prepare: Callable[[], object] = lambda: None) -> Iterator[ProcessPoolExecutor]:
+    """Its processes are forks, so they have what this one has imported and read. An error or Ctrl-C ends them."""
+
+    def set_up_worker() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        tempfile.tempdir = scratch  # one that is ended cannot clear up after itself
+        prepare()
+
+    workers, forking = max(min(tasks, usable_cores()), 1), multiprocessing.get_context("fork")
+    with (
+        tempfile.TemporaryDirectory(prefix="tlcrl-", ignore_cleanup_errors=True) as scratch,
+        ProcessPoolExecutor(workers, forking, set_up_worker) as pool,
+    ):
+        try:
+            yield pool
+        except BrokenProcessPool:
+            raise UserError("A process that was playing an episode was killed, perhaps for want of memory") from None
+        except BaseException:
+            pool.kill_workers()
+            raise
 
 
 def _stored(folder: RunFolder, overrides: Sequence[str], config_dir: Path | None) -> Settings:
