@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-PARTS = ("training", "environment", "workers", "memory", "chores", "scaling", "sweeps", "figures", "width")
+PARTS = ("training", "environment", "workers", "memory", "chores", "scaling", "sweeps", "figures", "width", "decisions")
 
 if __name__ == "__main__":
     parts = sys.argv[1:] or PARTS

@@ -31,3 +31,5 @@ brings:
     agent.max_grad_norm: 10
     agent.learning_starts: 720
     exploration.start: 0.05
+    env.decision_interval: 2
+    agent.gamma: 0.96

@@ -62,7 +62,7 @@ def check(settings: Settings) -> Footprint:
 
 
 def _spaces_of(settings: Settings, source: Policy | None) -> Spaces:
-    groups = ["env", "abstraction", "reward"]
+    groups = ["env", "abstraction", "reward", "sensors"]
     agent = getattr(settings.agent, "needs", None) if settings.learns else settings.config["agent"]
     key = json.dumps([*map(settings.config.get, groups), agent, source and repr(source.abstractions())], default=str)
     if key not in _spaces:

@@ -16,7 +16,9 @@ _PACKAGE = Path(tlcrl.__file__).parent
 SHIPPED = _PACKAGE / "runs" / "pretrained.pt"
 _TRAINING_CODE = ("traffic/**/*.py", "agents/**/*.py", "runs/*.py", "runs/*.pt", "interface.py", "puzzles.py")
 # These keep the books, and run no episode of a job.
-_BOOKKEEPING = {f"runs/{name}.py" for name in ("evaluation", "identity", "preflight", "provenance", "registration")}
+_BOOKKEEPING = {
+    f"runs/{name}.py" for name in ("evaluation", "identity", "preflight", "provenance", "registration", "trial")
+}
 
 
 def fingerprint(settings: Settings) -> dict[str, str]:

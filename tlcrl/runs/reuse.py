@@ -41,6 +41,8 @@ def source_origin(settings: Settings) -> Config:
 def check_source(settings: Settings, source: Policy, env: Task) -> None:
     def meaning(config: Config) -> Config:
         keys = flatten({"reward": config.get("reward", {"name": config["env"]["name"]})})
+        if getattr(settings.agent, "fine_tune", False):  # it only starts from those values
+            return keys
         return keys | {
             "agent.gamma": config["agent"].get("gamma"),
             "env.decision_interval": config["env"].get("decision_interval"),

@@ -53,7 +53,7 @@ class Load:
 
         Places without a signal stay below their capacity, since no controller could help there.
         """
-        wanted = np.array([rng.uniform(0.7, 1) * load if name in self._shares else 0.8 for name in self._places])
+        wanted = np.array([rng.uniform(0.7, 1) * load if name in self._shares else 0.6 for name in self._places])
         passes = np.array([self._use[own].any(axis=0) for own in self._places.values()])
         is_signal = np.array([name in self._shares for name in self._places])
         rates = shares * 0.1
@@ -63,7 +63,7 @@ class Load:
                 rates /= np.maximum((excess[:, None] * passes)[is_signal].max(axis=0), 0.5)
             else:
                 rates /= max(excess[is_signal].max(), 0.01)
-            for _ in range(2):
+            for _ in range(3):
                 elsewhere = ((self._fullness(rates) / wanted)[:, None] * passes)[~is_signal].max(axis=0, initial=1)
                 rates /= np.sqrt(elsewhere)
             rates /= np.maximum(np.bincount(self._origin, rates)[self._origin] / self._entry, 1)

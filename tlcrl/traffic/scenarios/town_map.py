@@ -71,7 +71,7 @@ class _Streets:
             if rng.random() < 0.06:
                 self._arm(node, math.pi * (rng.integers(4) + 0.5) / 2, self._kind(is_main=False), longest=60)
         arms = Counter(node for street in self._streets for node in street[:2])
-        self._signals = [node for node in crossings if arms[node] > 2 and rng.random() < 0.88]
+        self._signals = [node for node in crossings if arms[node] > 2 and rng.random() < 0.95]
 
     def nodes(self) -> ET.Element:
         rng, root = self._rng, ET.Element("nodes")
