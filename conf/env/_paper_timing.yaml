@@ -9,3 +9,4 @@ all_red: 0
 min_green: 0
 max_red: null
 max_hold: 0
+interlock: false

@@ -1,7 +1,7 @@
 # What all traffic scenarios share, with safe signal timing. Not a scenario itself.
 signals: null # ids of the signals to control; null is all
 decision_interval: 5 # seconds
-# Each of the next eight takes one value, or a mapping by signal id such as {J1: 10, default: 7}.
+# Each of the next nine takes one value, or a mapping by signal id such as {J1: 10, default: 7}.
 program: null # the id of the program to read the stages from; null is the one that SUMO runs
 yellow: null # seconds; null takes the plan's own
 all_red: null # seconds; null takes the plan's own
@@ -9,6 +9,7 @@ min_green: 7 # a stage lasts longer where its minDur or its walkers need that
 max_green: null # the longest a stage lasts
 max_red: 120 # the longest anyone waits at a red light; null lifts the limit
 max_hold: 15 # the longest that a green is held back while its foes stand in the junction
+interlock: true # withhold stages with which two close junctions could lock each other
 order: free # or cyclic, which keeps the plan's order of stages
 priority: null # what a class counts as in the reward and the observation, such as {bus: 10, pedestrian: 2}; others 1
 step_length: null # seconds of one step of SUMO; null takes the scenario's own

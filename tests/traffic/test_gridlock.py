@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from benchmarks.audit import read_log, spans
-from tests.scenarios.towns import configure, crossroads, node, program
+from tests.scenarios.towns import configure, convert, crossroads, node, program, write
 from tlcrl.composition import compose
+from tlcrl.runs import evaluation
 from tlcrl.runs.assembly import make_environment
+from tlcrl.runs.trial import Trial
 
 STAGES = ("GGgrrrGGgrrr", 30), ("yyyrrryyyrrr", 3), ("rrrGGgrrrGGg", 30), ("rrryyyrrryyy", 3)
 FROM_WEST = 10  # the link that leads straight on
@@ -98,3 +100,49 @@ def test_a_long_wait_at_red_is_no_lock(tmp_path):
     sumocfg = configure(crossroads(tmp_path), queue, program("own", *STAGES))
     measures, locks = play(sumocfg, lambda *_: 0, "env.max_red=null")
     assert measures["waiting_time"] > 300 and locks == []
+
+
+def staggered(tmp_path, trips):
+    """Two junctions 12 m apart, with a lane for each left turn. Stage 0 of both lets traffic in between."""
+    places = {"w": (-150, 0), "e": (180, 0), "a": (0, -100), "b": (26, 100)}
+    nodes = node("A", 0, 0, "traffic_light") + node("B", 26, 0, "traffic_light")
+    nodes += "".join(node(name, *place) for name, place in places.items())
+    edges = "".join(
+        f'<edge id="{a}{b}" from="{a}" to="{b}" numLanes="{2 - (a in "ab" or b in "ab")}"/>'
+        for pair in ("wA", "AB", "Be", "aA", "bB")
+        for a, b in (pair, pair[::-1])
+    )
+    turns = (
+        '<connection from="AB" to="Be" fromLane="0" toLane="0"/><connection from="AB" to="Bb" fromLane="1" toLane="0"/>'
+    )
+    turns += (
+        '<connection from="BA" to="Aw" fromLane="0" toLane="0"/><connection from="BA" to="Aa" fromLane="1" toLane="0"/>'
+    )
+    net = convert(tmp_path, nodes, edges, "-x", write(tmp_path / "turns.xml", "connections", turns))
+    flows = (f'<flow id="{a}{b}" from="{a}" to="{b}" end="60" period="3" departLane="best"/>' for a, b in trips)
+    return configure(net, "".join(flows), options='<end value="60"/>')
+
+
+@pytest.mark.parametrize(
+    ("from_the_east", "keys", "steps_in"),
+    [("Aa", (), True), ("Aw", (), False), ("Aa", ("env.interlock=false",), False)],
+)
+def test_the_interlock_steps_in_only_when_left_turns_pile_up_in_both_directions(
+    from_the_east, keys, steps_in, tmp_path
+):
+    sumocfg = staggered(tmp_path, [("wA", "Bb"), ("eB", from_the_east)])
+    with contextlib.closing(make_environment(compose("agent=random", f"env.sumocfg={sumocfg}", *keys))) as env:
+        steps = [env.reset(2)]
+        while not steps[-1].last:
+            steps.append(env.step(np.zeros(2, int)))
+    assert any(step.executed.any() for step in steps) == steps_in
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("interlock", [True, False])
+def test_two_close_junctions_of_ingolstadt_lock_only_without_the_interlock(interlock, scenarios):
+    keys = "env.yellow=3", "env.all_red=0", "env.max_hold=0", "env.end=58400", f"env.interlock={interlock}"
+    played = evaluation.play(
+        Trial(("agent=greedy", f"env.sumocfg={scenarios}/ingolstadt21/ingolstadt21.sumocfg", *keys)), [7]
+    )
+    assert [lock["junction"] for lock in played.locks] == ["cluster_1840209209_268417350"] * (not interlock)

@@ -10,6 +10,7 @@ import numpy as np
 from tlcrl.errors import UserError
 from tlcrl.traffic.clearing import Gate, gate_of
 from tlcrl.traffic.fields import Unpacker
+from tlcrl.traffic.interlock import NEEDS, Interlock
 from tlcrl.traffic.readings import Changes, Readings
 from tlcrl.traffic.roads import Roads
 from tlcrl.traffic.signals.lights import Lights, Schedule
@@ -51,7 +52,11 @@ class Control:
         self._needs = {name for reader in readers for name in getattr(reader, "needs", ())}
         if has_max_red := any(timing.rules.max_red is not None for timing in timings):
             self._needs |= {"Speed", "movement", "pending"}
-        in_boxes = not has_max_red and all(getattr(reader, "scope", "all") == "box" for reader in readers)
+        self._interlock = Interlock(roads)
+        self._interlocked = [index for index in self._interlock.pairs if self._is_interlocked(timings[index])]
+        self._needs.update(NEEDS if self._interlocked else ())
+        is_box_enough = all(getattr(reader, "scope", "all") == "box" for reader in readers)
+        in_boxes = is_box_enough and not has_max_red and not self._interlocked
         self._needs |= {"weight"} if priority else set()
         self.coverage = roads, sorted(self._needs), in_boxes, priority or {}
         self._switching = np.array([timing.switching() for timing in timings])
@@ -68,6 +73,7 @@ class Control:
         self._unpacker = Unpacker(self._roads, self._rules.decision_interval, self._needs)
         self._due: defaultdict[int, list[tuple[str, str | Gate]]] = defaultdict(list)
         self.now = self.switches = 0
+        self._unguarded: dict[int, Sequence[int]] = {}  # the choices of the interlocked signals, by their timing alone
         for lights, state in zip(self._lights, shown, strict=True):
             self._plan(lights, lights.take_over(0, state))
         self._previous = [lights.green for lights in self._lights]
@@ -90,6 +96,11 @@ class Control:
         )
         presence = self._presence = _Presence(snapshot, readings)
         self._choices = [lights.choices(now, presence) for lights in self._lights]
+        if self._interlocked:
+            self._interlock.look(snapshot)
+            self._unguarded = {index: self._choices[index] for index in self._interlocked}
+            for index in self._interlocked:
+                self._choices[index] = self._safe_choices(index)
         width = self._roads.most_greens
         legal = bytearray(len(self._choices) * width)
         for index, greens in enumerate(self._choices):
@@ -99,6 +110,8 @@ class Control:
 
     def request(self, greens: Sequence[int]) -> None:
         for index, (lights, green, choices) in enumerate(zip(self._lights, greens, self._choices, strict=True)):
+            if green != lights.green and index in self._unguarded:  # the other signal may have switched just now
+                choices = self._safe_choices(index)
             if green not in choices:
                 green = lights.resolve(green, choices)
             self._switched[index] = green != lights.green
@@ -121,6 +134,15 @@ class Control:
             moves.append((due.pop(until), 0))
         self.now = until
         return moves
+
+    def _is_interlocked(self, timing: Timing) -> bool:
+        return timing.rules.interlock
+
+    def _safe_choices(self, index: int) -> Sequence[int]:
+        choices = self._unguarded[index]
+        if len(choices) == 1:
+            return choices
+        return self._interlock.allowed(index, choices, [lights.green for lights in self._lights])
 
     def _switch(self, index: int, green: int) -> None:
         lights = self._lights[index]
@@ -170,6 +192,9 @@ class Onlooker(Control):
                 self.switches += 1
                 lights.switch(self.now, greens.index(state))
                 lights.green_from = self.now
+
+    def _is_interlocked(self, timing: Timing) -> bool:
+        return False
 
     def _plan(self, lights: Lights, schedule: Schedule) -> None:
         pass

@@ -8,8 +8,8 @@ import numpy as np
 
 from tlcrl.config.schema import checked
 from tlcrl.interface import MOVEMENT_COLUMNS
-from tlcrl.traffic.movement import CAR_LENGTH, Movements, squashed
-from tlcrl.traffic.roads import Roads
+from tlcrl.traffic.movement import Movements, squashed
+from tlcrl.traffic.roads import CAR_LENGTH, Roads
 from tlcrl.traffic.snapshot import Snapshot
 
 _QUEUED = 1.0  # m/s
@@ -56,7 +56,7 @@ class _Traffic:
 
     def conflicts(self) -> list[np.ndarray]:
         """The traffic that a permissive movement gives way to, and the traffic that gives way to it."""
-        minor, major = _giving_way(self._roads)
+        minor, major = self._roads.giving_way
         soon = self._count(self._movement, self._distance < 30 + 6 * self._speed)
         sums = (minor, soon[major]), (minor, self._vehicles[major]), (major, soon[minor])
         return [squashed(self._count(*pair)) for pair in sums]
@@ -138,22 +138,7 @@ def _site(roads: Roads) -> np.ndarray:
     """[4, movements]: lanes, and then the speed limit, the way through the junction and whether it is for walkers."""
     table = np.zeros((4, roads.nowhere + 1))
     for number, movement in roads.movements.items():
-        links = [roads.signals[number // roads.most_movements].program.links[link] for link in movement.links]
+        links = roads.links_of(number)
         speed, path = max(link.speed for link in links), max(link.path or link.crossing for link in links)
         table[:, number] = len(movement.incoming), min(speed / 14, 2), min(path / 25, 2), movement.is_crossing
     return table
-
-
-@functools.lru_cache(maxsize=8)
-def _giving_way(roads: Roads) -> np.ndarray:
-    """[2, pairs]: a movement, and a foe that has priority over it in some stage."""
-    pairs = []
-    for index, signal in enumerate(roads.signals):
-        for place, minor in enumerate(signal.movements):
-            foes = frozenset().union(*(signal.program.links[link].foes for link in minor.links))
-            pairs += [
-                (index * roads.most_movements + place, index * roads.most_movements + other)
-                for other, major in enumerate(signal.movements)
-                if foes.intersection(major.links) and (1, 2) in zip(minor.rights, major.rights, strict=True)
-            ]
-    return np.array(pairs, dtype=np.intp).reshape(-1, 2).T

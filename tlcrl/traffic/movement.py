@@ -8,7 +8,7 @@ import numpy as np
 
 from tlcrl.config.schema import Count, checked
 from tlcrl.interface import MOVEMENT_COLUMNS, MOVEMENT_FEATURES
-from tlcrl.traffic.roads import Roads
+from tlcrl.traffic.roads import CAR_LENGTH, Roads
 from tlcrl.traffic.snapshot import Snapshot
 
 _BAND_ENDS = np.array([12.0, 30.0, 55.0, 85.0, 130.0])  # metres from the stop line; the last band ends at env.sight
@@ -16,7 +16,6 @@ _BANDS = len(_BAND_ENDS) + 1
 _VEHICLES = 4.0  # the scales that bring features to about 1
 _SPEED = 10.0
 _SECONDS = 30.0
-CAR_LENGTH = 7.5  # metres, with the gap
 _FULL_EXIT = 8.0  # the vehicles that a full exit counts as, whatever its length
 _WAIT, _PENDING, _INSIDE, _BLOCKING, _EXIT, _AROUND, _FLOW, _AGE = range(2 * _BANDS, 2 * _BANDS + 8)
 _PERMISSIVE, _PROTECTED, _LANES, _TIGHT, _RED_AHEAD = range(_AGE + 1, MOVEMENT_FEATURES)

@@ -9,6 +9,9 @@ import numpy as np
 
 from tlcrl.traffic.approaches import Approaches
 from tlcrl.traffic.signals.plan import Plan
+from tlcrl.traffic.signals.programs import Link
+
+CAR_LENGTH = 7.5  # metres, with the gap
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,24 @@ class Roads:
         for number, movement in self.movements.items():
             table[number, : len(movement.rights)] = movement.rights
         return table.reshape(len(self.signals), self.most_movements, self.most_greens)
+
+    @cached_property
+    def giving_way(self) -> np.ndarray:
+        """int [2, pairs]: a movement, and a foe that has priority over it in some stage."""
+        pairs = []
+        for number, minor in self.movements.items():
+            foes = frozenset().union(*(link.foes for link in self.links_of(number)))
+            signal, place = divmod(number, self.most_movements)
+            pairs += [
+                (number, other)
+                for other, major in enumerate(self.signals[signal].movements, number - place)
+                if foes.intersection(major.links) and (1, 2) in zip(minor.rights, major.rights, strict=True)
+            ]
+        return np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+
+    def links_of(self, movement: int) -> list[Link]:
+        links = self.signals[movement // self.most_movements].program.links
+        return [links[link] for link in self.movements[movement].links]
 
     @cached_property
     def even_shares(self) -> np.ndarray:

@@ -95,6 +95,7 @@ class Supervision:
     max_red: PerSignal[Positive | None]
     max_green: PerSignal[Positive | None] = None
     max_hold: PerSignal[NonNegative] = 15
+    interlock: PerSignal[bool] = True
     order: PerSignal[Literal["free", "cyclic"]] = "free"
     program: PerSignal[Annotated[str | None, BeforeValidator(_name_as_text)]] = None
     box: Annotated[Count, Field(le=1000)]

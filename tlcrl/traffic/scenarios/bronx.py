@@ -20,7 +20,8 @@ _ROUTES = "bronx.rou.xml"
 class _Bronx(Scenario):
     needs_fresh_process: ClassVar[bool] = False  # a test shows that it repeats without one
 
-    max_hold: PerSignal[NonNegative] = 0  # as in the papers
+    max_hold: PerSignal[NonNegative] = 0  # the papers have neither
+    interlock: PerSignal[bool] = False
 
     def layout(self) -> Layout:
         return Layout(net=_network(), begin=_BEGIN)

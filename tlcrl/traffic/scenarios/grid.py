@@ -19,7 +19,8 @@ _ORIGINS = ("west", "south")
 class Grid(Scenario):
     needs_fresh_process: ClassVar[bool] = False  # a test shows that it repeats without one
 
-    max_hold: PerSignal[NonNegative] = 0  # as in the papers
+    max_hold: PerSignal[NonNegative] = 0  # the papers have neither
+    interlock: PerSignal[bool] = False
     car_pr: Share
     car_tm: Count
     cars: Count | None

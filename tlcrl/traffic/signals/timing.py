@@ -25,6 +25,7 @@ class Rules:
     max_green: float | None = None
     cyclic: bool = False
     max_hold: float = 0.0
+    interlock: bool = False
 
     def ticks(self, seconds: float) -> int:
         """At least that long."""
