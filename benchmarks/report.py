@@ -80,10 +80,10 @@ def _trips(files: Path, said: dict, classes: dict[str, str]) -> Iterator[Figure]
 def _signals(folder: Path, files: Path, name: str, said: dict) -> Iterator[Figure]:
     logs: list[dict[str, list[str]]] = []
     for path in files.glob("signals-*.xml"):
-        logs.append(states := defaultdict(list))
+        logs.append(defaultdict(list))
         for _, entry in ET.iterparse(path):
             if entry.tag == "tlsState":
-                states[entry.attrib["id"]].append(entry.attrib["state"])
+                logs[-1][entry.attrib["id"]].append(entry.attrib["state"])
                 entry.clear()
     for row in _rows(folder, "greens", name):
         shares = (fmean(state[int(row["link"])] in "GgOo" for state in log[row["signal"].lstrip("'")]) for log in logs)
