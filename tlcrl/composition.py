@@ -70,6 +70,12 @@ def override_stored(config: Config, overrides: Sequence[str], config_dir: Path |
     return config
 
 
+def brought_env_keys(agent: str, config_dir: Path | None = None) -> Config:
+    """The keys of `env` that an agent's preset sets, whatever the scenario."""
+    brings = Composer(config_dir)._template({"agent": agent}).get("brings", {})
+    return {key.removeprefix("env."): value for key, value in brings.items() if key.startswith("env.")}
+
+
 def _assigned(config: Config, values: Mapping[str, Any]) -> Config:
     if absent := [key for key, value in values.items() if not assign(config, key, value)]:
         raise UserError("\n".join(no_such_key(key, config) for key in absent))
@@ -79,10 +85,15 @@ def _assigned(config: Config, values: Mapping[str, Any]) -> Config:
 def _env_after(env: Config, values: dict[str, Any], config_dir: Path | None) -> Config:
     if _NETWORK_KEYS & values.keys() and "sumocfg" not in env:
         values.setdefault("env", "sumo")
+    config, moves = {"env": copy.deepcopy(env)}, bool(_NETWORK_KEYS & values.keys())
     if "env" in values:
-        env = Composer(config_dir).fill({"env": values.pop("env")})[0]["env"]
-    config = {"env": copy.deepcopy(env)}
-    if _NETWORK_KEYS & values.keys():  # what belonged to the old network does not carry over
+        preset = Composer(config_dir).fill({"env": values.pop("env")})[0]["env"]
+        # Generated towns stand in for real networks, so a run takes its signal timing from the one to the other.
+        if {env["name"], preset["name"]} in ({"towns"}, {"towns", "sumo"}):
+            shared = yaml.safe_load((OUR_CONFIGS / "env" / "_traffic.yaml").read_bytes())
+            preset, moves = preset | {key: value for key, value in config["env"].items() if key in shared}, True
+        config["env"] = preset
+    if moves:  # what belonged to the old network does not carry over
         config["env"] |= {key: None for key in _OF_ONE_NETWORK if key in config["env"]}
         for by_signal in (
             value for key, value in config["env"].items() if isinstance(value, dict) and key != "priority"

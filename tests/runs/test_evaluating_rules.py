@@ -6,6 +6,8 @@ import pytest
 from tests.runs.jobs import QUICK, train
 from tests.scenarios.towns import configure, crossroads
 from tlcrl.cli import main
+from tlcrl.composition import compose, override_stored
+from tlcrl.runs.trial import Trial
 
 
 def delay(tripinfo):
@@ -46,6 +48,21 @@ def test_a_sweep_over_a_run_adds_a_test_for_each_value(tmp_path):
     few, many = run.tests()
     assert (few["overrides"], many["overrides"]) == (["env.car_pr=0.1"], ["env.car_pr=0.9"])
     assert few["vehicles"] < many["vehicles"]
+
+
+def test_a_rule_beside_another_keeps_its_presets_interval_unless_one_is_typed():
+    guest = Trial(("agent=plan", "env.max_steps=90", "env.yellow=4")).beside("advanced_max_pressure").settings().env
+    assert (guest.decision_interval, guest.max_steps, guest.yellow) == (15, 6, 4)
+    typed = Trial(("agent=plan", "env.decision_interval=3")).beside("advanced_max_pressure").settings().env
+    assert typed.decision_interval == 3
+
+
+def test_a_run_from_generated_towns_takes_its_timing_to_a_real_network(town):
+    stored = compose("env=towns", "env.decision_interval=2", "env.priority={bus:3}", "env.min_green={j0:9}").config
+    for elsewhere in (town, ["env=towns"]):
+        env = override_stored(stored, elsewhere)["env"]
+        assert (env["decision_interval"], env["priority"], env["min_green"]) == (2, {"bus": 3}, {})
+    assert override_stored(stored, ["env=grid"])["env"]["decision_interval"] == 1
 
 
 @pytest.mark.parametrize(

@@ -74,13 +74,7 @@ def contenders_of(
     if len(trials) == 1:
         raise UserError("There is nothing to compare with the plan. Name a run=, or some agents=.")
     labels = _labels(trials)
-    contenders = [Contender(name, labels[name], trial, trial.settings()) for name, trial in trials.items()]
-    if contenders[0].settings.env.max_steps and len({each.settings.env.decision_interval for each in contenders}) > 1:
-        raise UserError(
-            "The runs decide at different intervals, so env.max_steps would end their episodes at different times. "
-            "Add env.max_steps=null, or one env.decision_interval."
-        )
-    return contenders
+    return [Contender(name, labels[name], trial, trial.settings()) for name, trial in trials.items()]
 
 
 def _check_scenario(settings: Settings) -> None:

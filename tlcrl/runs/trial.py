@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import json
+import math
 import multiprocessing
 import signal
 import tempfile
@@ -49,7 +50,7 @@ class Trial:
 
     def settings(self) -> Settings:
         own = _stored(RunFolder(self.run), self.overrides, self.config_dir) if self.run else self._composed()
-        return self._as_guest(own, self.host.settings()) if self.host else own
+        return self._as_guest(own, self.host) if self.host else own
 
     def beside(self, agent: str) -> Trial:
         """A rule on the same traffic, with the same signal timing and sensors."""
@@ -88,17 +89,28 @@ class Trial:
             raise UserError(f"agent={name} has to learn first. Train it with `tlcrl train`, and name it with run=RUN.")
         return settings
 
-    def _as_guest(self, own: Settings, host: Settings) -> Settings:
-        """A run keeps the signal timing, the view and the sensors that it was trained with."""
-        if not self.run:
-            shared = {group: host.config[group] for group in ("env", "reward", "sensors") if group in host.config}
-            return replace(own, env=host.env, reward=host.reward, sensors=host.sensors, config=own.config | shared)
-        if not isinstance(own.env, Supervision):
-            raise UserError(f"{self.run.name} is not a run on traffic")
-        kept = [field.name for field in fields(Supervision) if field.name not in _OF_THE_NETWORK]
-        scenario = altered(host.env, **{key: getattr(own.env, key) for key in kept})
-        block = host.config["env"] | {key: value for key, value in own.config["env"].items() if key in kept}
-        return replace(own, env=scenario, config=own.config | {"env": block})
+    def _as_guest(self, own: Settings, host: Trial) -> Settings:
+        """A run keeps its signal timing, view and sensors. A rule keeps what its preset brings, unless it was typed."""
+        hosts = host.settings()
+        if self.run:
+            if not isinstance(own.env, Supervision):
+                raise UserError(f"{self.run.name} is not a run on traffic")
+            kept = {field.name for field in fields(Supervision)}.difference(_OF_THE_NETWORK)
+        else:
+            from tlcrl.composition import brought_env_keys
+
+            brought = brought_env_keys(self.overrides[0].removeprefix("agent="), self.config_dir)
+            kept = brought.keys() - _env_keys(host.overrides)
+            shared = {group: hosts.config[group] for group in ("reward", "sensors") if group in hosts.config}
+            own = replace(own, reward=hosts.reward, sensors=hosts.sensors, config=own.config | shared)
+        keys = {key: getattr(own.env, key) for key in kept}
+        if hosts.env.max_steps and "decision_interval" in keys:  # the episode should last as long
+            keys["max_steps"] = math.ceil(hosts.env.max_steps * hosts.env.decision_interval / keys["decision_interval"])
+        return replace(own, env=altered(hosts.env, **keys), config=own.config | {"env": hosts.config["env"] | keys})
+
+
+def _env_keys(overrides: Sequence[str]) -> set[str]:
+    return {override.partition("=")[0].lstrip("+~").removeprefix("env.") for override in overrides}
 
 
 def altered[T](scenario: T, **keys: Any) -> T:
@@ -139,12 +151,11 @@ def all_cores(tasks: int, prepare: Callable[[], object] = lambda: None) -> Itera
 def _stored(folder: RunFolder, overrides: Sequence[str], config_dir: Path | None) -> Settings:
     folder.record()
     out = folder.path.resolve().parent
-    config, named = stored_config(folder, out), set()
+    config, named = stored_config(folder, out), _env_keys(overrides)
     if overrides:
         from tlcrl.composition import override_stored
 
         config = override_stored(config, overrides, config_dir)
-        named = {override.partition("=")[0].lstrip("+~").removeprefix("env.") for override in overrides}
     settings = resolve(config)
     if named.isdisjoint(("env", "sumocfg", "net_file")):
         settings = with_kept_inputs(settings, folder, out, but=named)
