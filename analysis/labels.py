@@ -10,8 +10,8 @@ import numpy as np
 Keys = Mapping[str, Any]  # flat settings
 
 _LEADING = (
-    "env.name", "agent.name", "abstraction.name", "heads", "prior", "exploration.name", "reward.name", "source.step",
-    "source.abstraction.name", "source.scenario",
+    "env.name", "agent.name", "abstraction.name", "heads", "prior", "exploration.name", "reward.name", "sensors.name",
+    "source.step", "source.abstraction.name", "source.scenario",
 )  # fmt: skip
 # These follow from other keys or mean little to a reader, so they are named only when nothing else differs.
 _TRAILING = ("network.name", "policy_every", "eval.every", "eval.episodes", "code")

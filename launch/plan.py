@@ -229,7 +229,7 @@ class _Planner:
             if key in unused or group in unused:
                 # Name the choice that makes the key idle: the group's own, a puzzle or the agent.
                 chooser = group if group in settings.config and key in absent else "agent"
-                if group in ("abstraction", "reward") and "reward" not in settings.config:
+                if group in ("abstraction", "reward", "sensors") and "reward" not in settings.config:
                     chooser = "env"
                 block = settings.config[chooser]
                 who = f"{chooser}={block['name']}" if isinstance(block, dict) and "name" in block else "A run"

@@ -35,7 +35,9 @@ class Streets:
         self.shapes = {lane: np.array(api.lane.getShape(lane)) for lane in api.lane.getIDList()}
         self.widths = {lane: api.lane.getWidth(lane) for lane in self.shapes}
         self._lanes = [lane for lane in self.shapes if not lane.startswith(":")]
-        self._junctions = [shape for shape in map(api.junction.getShape, api.junction.getIDList()) if len(shape) > 2]
+        # TraCI's client cannot read the empty shape of a junction inside another.
+        junctions = (name for name in api.junction.getIDList() if not name.startswith(":"))
+        self._junctions = [shape for shape in map(api.junction.getShape, junctions) if len(shape) > 2]
 
     def points(self) -> np.ndarray:
         """[P, 2] along all lanes."""
