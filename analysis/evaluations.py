@@ -20,7 +20,7 @@ from tlcrl.analysis.tables import Table, rounded, with_margin
 from tlcrl.store.progress import finishes
 from tlcrl.store.rows import Row
 
-_BESIDE = ("delay_p95", "delay_max", "throughput", "collisions", "teleports")
+_BESIDE = ("delay_p95", "delay_max", "throughput", "locks", "collisions", "teleports")
 
 
 @dataclass(frozen=True)

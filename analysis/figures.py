@@ -11,6 +11,7 @@ from tlcrl.analysis.evaluations import evaluations
 from tlcrl.analysis.gallery import Gallery
 from tlcrl.analysis.grouping import Scene, split_pools, split_scenes
 from tlcrl.analysis.hyperparameters import hyperparameters
+from tlcrl.analysis.leaderboard import STUDY, leaderboard
 from tlcrl.analysis.palette import Palette
 from tlcrl.analysis.records import digest, no_results, read_folders
 from tlcrl.analysis.scores import scores
@@ -41,10 +42,12 @@ def draw_requests(gallery: Gallery, requests: Sequence[Request], *, insist: bool
 def draw_usual(gallery: Gallery, root: Path, folders: Sequence[RunFolder], *, accept_changes: bool) -> list[str]:
     """Scenarios never share a figure, so one whose runs have not changed is neither read nor drawn again."""
     by_scenario: dict[str, list[RunFolder]] = defaultdict(list)
+    entrants = []
     for folder in folders:
         name = ""  # for those that cannot be read, which `read_folders` reports
         with suppress(UserError):
-            name = folder.record()["scenario"]
+            name = (record := folder.record())["scenario"]
+            entrants += [folder] * (STUDY in folder.studies(record))
         by_scenario[name].append(folder)
     ours = [
         (file.name, file.stat().st_mtime_ns)
@@ -59,6 +62,8 @@ def draw_usual(gallery: Gallery, root: Path, folders: Sequence[RunFolder], *, ac
             gallery.remember(name, edition if is_whole else None, drawn)
             has_results |= bool(runs)
         stems += drawn
+    if entrants and (table := leaderboard(read_folders(entrants, accept_changes=accept_changes)[0])):
+        stems.append(gallery.add(STUDY, Scene("All maps", "", STUDY, []), table))
     if not stems:
         raise no_results(root, folders) if not has_results else UserError(f"Every run in {root} has failed.")
     return stems

@@ -55,7 +55,7 @@ class Gallery:
         """Write a figure or a table in all its formats. Gives the stem of their names."""
         stem, is_table = self._stem(name, scene), isinstance(result, Table)
         entry = {"name": name, "scene": scene.title, "notes": result.notes}
-        self._entries[stem] = entry | {"suffixes": ["csv", "tex"] if is_table else ["png", "pdf", "csv"]}
+        self._entries[stem] = entry | {"suffixes": ["csv", "tex", "md"] if is_table else ["png", "pdf", "csv"]}
         self._memory["editions"] = {
             key: old for key, old in self._memory["editions"].items() if stem not in old["stems"]
         }
@@ -93,7 +93,7 @@ class Gallery:
         """A figure keeps the name that it first had, so that a paper which includes it stays right."""
         names, key = self._memory["names"], f"{name} {scene.key}"
         if key not in names:
-            stem = f"{name}-{scene.slug}"
+            stem = "-".join(filter(None, (name, scene.slug)))
             names[key] = f"{stem}-{scene.key}" if stem in names.values() else stem
         return names[key]
 

@@ -97,9 +97,16 @@ def _rows(
                 "p_improvement": chance(pool, baseline),
                 "best_non_learner": non_learner and non_learner.label,
                 "p_beats_non_learner": chance(pool, non_learner),
+                **_locks(pool, kind, axis, x[-1], spec.last),
             }
         )
     return rows
+
+
+def _locks(pool: Pool, kind: str, axis: str, end: float, last: int) -> dict[str, float]:
+    """Gridlocks per episode over the rows of the final score, where the runs have logged them."""
+    traces = [(x[x <= end], y[x <= end]) for x, y in pool.traces(kind, "locks", axis)]
+    return {"locks": statistics.final_scores(traces, last).mean()} if traces and all(len(x) for x, _ in traces) else {}
 
 
 def _in_words(row: dict[str, Any], several_metrics: bool) -> dict[str, Any]:
@@ -114,6 +121,8 @@ def _in_words(row: dict[str, Any], several_metrics: bool) -> dict[str, Any]:
         f"Speed ({_UNITS[row['axis']]})": whole(row["learning_speed"]),
         "Stability": rounded(row["stability"]),
     }
+    if "locks" in row:
+        words["Locks"] = rounded(row["locks"])
     for other, chance in (("baseline", "p_improvement"), ("best_non_learner", "p_beats_non_learner")):
         if row[other]:
             words[f"P(beats {row[other]})"] = rounded(row[chance], like=1)

@@ -18,7 +18,7 @@ def usual_requests(runs: list[Run], metrics: Sequence[str]) -> list[Request]:
     if metrics:
         templates = [spec for spec in defaults if "{metric}" in spec.name]
         return [(_of(spec, metric), runs) for metric in metrics for spec in templates]
-    papers = ("exploration", "reuse") if any(run.studies for run in runs) else ()
+    papers = ("exploration", "reuse", "leaderboard") if any(run.studies for run in runs) else ()
     studies = [spec for paper in papers for spec in read_specs(BUILT_IN / f"{paper}.yaml")]
     chosen = [(spec, [run for run in runs if run.studies and matches(run, spec.where)]) for spec in studies]
     recognised = {study for spec, found in chosen if found and spec.kind == "curves" for study in spec.where["study"]}

@@ -9,6 +9,7 @@ import scipy  # which loads `stats`, half a second's work, only when a table nee
 from tlcrl.analysis.records import Trace
 
 _CONFIDENCE = 0.95
+_RESAMPLES = 2000
 _MOST_POINTS = 200  # of a curve that has to be interpolated
 
 
@@ -62,13 +63,24 @@ def bootstrap_interval(sample: np.ndarray) -> tuple[float, float]:
     result = scipy.stats.bootstrap(
         (np.sort(sample),),
         interquartile_mean,
-        n_resamples=2000,
+        n_resamples=_RESAMPLES,
         confidence_level=_CONFIDENCE,
         method="percentile",
         vectorized=True,
         rng=0,
     )
     return tuple(result.confidence_interval)
+
+
+def across_tasks(samples: Sequence[np.ndarray]) -> tuple[float, float, float]:
+    """The interquartile mean of the tasks' means, and its percentile interval from drawing each task's seeds anew."""
+    middle = float(interquartile_mean(np.array([sample.mean() for sample in samples])))
+    if all(len(sample) < 2 for sample in samples):
+        return middle, np.nan, np.nan
+    rng = np.random.default_rng(0)
+    means = np.array([rng.choice(np.sort(sample), (_RESAMPLES, len(sample))).mean(axis=1) for sample in samples])
+    low, high = np.quantile(interquartile_mean(means), [(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2])
+    return middle, low, high
 
 
 def probability_of_improvement(sample: np.ndarray, other: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""Tables as CSV and LaTeX. Text stays text in both."""
+"""Tables as CSV, LaTeX and Markdown. Text stays text in each."""
 
 import math
 import re
@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 
 _FORMULA = r"'*[=+\-@\t\r]"  # a spreadsheet would evaluate text that starts like this
+_MARKUP = re.compile(r"[\\`*<>|&~$#]|\](?=\()|(?<![^\W_])_|_(?![^\W_])")  # inside a word, an underscore is plain
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
-    | {"±": r"$\pm$", "−": "$-$", "–": "--", "Δ": r"$\Delta$"}
+    | {"±": r"$\pm$", "−": "$-$", "–": "--", "Δ": r"$\Delta$", "†": r"\dag{}"}
 )
 
 
@@ -26,6 +27,7 @@ class Table:
     def write(self, stem: Path) -> None:
         write_csv(self.numbers, Path(f"{stem}.csv"))
         Path(f"{stem}.tex").write_text(latex(self.text, self.notes), encoding="utf-8")
+        Path(f"{stem}.md").write_text(markdown(self.text, self.notes), encoding="utf-8")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -48,13 +50,10 @@ def latex(table: pd.DataFrame, notes: list[str]) -> str:
     def line(cells: Any) -> str:
         return " & ".join(str(cell).translate(_LATEX) for cell in cells) + r" \\"
 
-    def alignment(column: str) -> str:
-        return "r" if table[column].astype(str).str.match(r"[\d(−–]").all() else "l"
-
     return "\n".join(
         [
             *("% " + " ".join(note.split()) for note in notes),
-            r"\begin{tabular}{" + "".join(map(alignment, table.columns)) + "}",
+            r"\begin{tabular}{" + "".join("r" if is_number else "l" for is_number in _numeric(table)) + "}",
             r"\toprule",
             line(table.columns),
             r"\midrule",
@@ -63,6 +62,22 @@ def latex(table: pd.DataFrame, notes: list[str]) -> str:
             "\\end{tabular}\n",
         ]
     )
+
+
+def markdown(table: pd.DataFrame, notes: list[str]) -> str:
+    """In GitHub's form, with the notes as a list below."""
+
+    def escaped(text: object) -> str:
+        return _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+
+    rule = ["---:" if is_number else "---" for is_number in _numeric(table)]
+    rows = [map(escaped, table.columns), rule, *(map(escaped, row) for row in table.itertuples(index=False))]
+    lines = [f"| {' | '.join(row)} |" for row in rows] + [""] * bool(notes) + [f"- {escaped(note)}" for note in notes]
+    return "\n".join(lines) + "\n"
+
+
+def _numeric(table: pd.DataFrame) -> list[bool]:
+    return [bool(table[column].astype(str).str.match(r"[\d(−–]").all()) for column in table.columns]
 
 
 def rounded(value: float, like: float | None = None) -> str:

@@ -9,7 +9,8 @@ from tlcrl.composition import Composer
 from tlcrl.store.folder import find_runs
 
 # The published ones only scale these down; tests/test_results.py checks them.
-STUDIES = [name for name in Composer().options("experiment") if not name.startswith("results_")]
+# The leaderboard needs all its maps; tests/analysis/test_leaderboard.py runs it on a small one.
+STUDIES = [name for name in Composer().options("experiment") if not name.startswith(("results_", "leaderboard"))]
 FIGURES = {
     "quickstart": ["return"],
     "cities": ["delay-cologne1", "delay-cologne8", "delay-ingolstadt1"],
