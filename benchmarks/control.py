@@ -42,7 +42,7 @@ def trained(folder: Path, name: str, agent: str, seed: int) -> tuple[Path, float
 def measure(table: Path, out: Path, cell: tuple[str, float, str, int], episodes: int) -> None:
     name, scale, agent, training_seed = cell
     rows = pd.read_csv(table) if table.exists() else pd.DataFrame(columns=[*_KEYS, "seed"])
-    played = set(rows.seed[(rows[_KEYS] == cell).all(axis=1)])
+    played = set(rows.seed[(rows[_KEYS] == list(cell)).all(axis=1)])
     if not (seeds := [seed for seed in range(2, 2 + episodes) if seed not in played]):
         return
     folder, cpu_seconds = out / name / agent / str(training_seed), None

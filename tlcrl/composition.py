@@ -100,6 +100,8 @@ def _env_after(env: Config, values: dict[str, Any], config_dir: Path | None) -> 
         ):
             for signal in by_signal.keys() - {"default"}:
                 del by_signal[signal]
+    if "env.decision_interval" in values:
+        config["env"].pop("eval_decision_interval", None)
     if "env.route_files" in values and "eval_route_files" in config["env"]:  # or they would go unplayed
         config["env"]["eval_route_files"] = None
     for key in values:  # a run may be older than the key
@@ -118,7 +120,10 @@ def _brought(brings: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, 
     """An entry such as `source=pretrained` holds further keys, which apply if that was typed."""
     typed = [f"{key}={value}" for key, value in values.items()]
     always = {key: value for key, value in brings.items() if "=" not in key}
-    return always | {key: value for choice in typed for key, value in brings.get(choice, {}).items()}
+    brought = always | {key: value for choice in typed for key, value in brings.get(choice, {}).items()}
+    if "env.decision_interval" in values:  # whoever names one interval means it throughout
+        brought.pop("env.eval_decision_interval", None)
+    return brought
 
 
 class Composer:

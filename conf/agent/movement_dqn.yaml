@@ -24,12 +24,17 @@ brings:
   source=pretrained: # fine-tuning, with the parts that the shipped policy has
     abstraction: detailed
     reward: delay
+    env.eval_decision_interval: 2 # it learns better at 5, and then loses less time at 2
     agent.fine_tune: true
     agent.trial_episodes: 3
     agent.lr: 3e-4
+    agent.lr_steps: 18000
     agent.batch_size: 128
-    agent.max_grad_norm: 10
+    agent.replay_size: 200000
     agent.learning_starts: 720
+    agent.signals_per_update: 12
+    agent.target_every: 400
+    agent.max_grad_norm: 10
     exploration.start: 0.05
-    env.decision_interval: 2
-    agent.gamma: 0.96
+    eval.episodes: 1
+    budget.steps: 18000 # 25 simulated hours

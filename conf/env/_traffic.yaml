@@ -1,6 +1,7 @@
 # What all traffic scenarios share, with safe signal timing. Not a scenario itself.
 signals: null # ids of the signals to control; null is all
 decision_interval: 5 # seconds
+eval_decision_interval: null # the same outside training; null keeps it
 # Each of the next nine takes one value, or a mapping by signal id such as {J1: 10, default: 7}.
 program: null # the id of the program to read the stages from; null is the one that SUMO runs
 yellow: null # seconds; null takes the plan's own

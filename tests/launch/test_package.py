@@ -24,6 +24,7 @@ def test_a_built_wheel_trains_and_draws_outside_the_checkout(tmp_path, out, own)
     (wheel,) = tmp_path.glob("*.whl")
     top_level = {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name}
     assert top_level == {"tlcrl", "hydra_plugins"}
+    assert "tlcrl/runs/pretrained.pt" in zipfile.ZipFile(wheel).namelist()
 
     # The dependencies are borrowed by a path, which leaves the editable install's own .pth file unread.
     venv.create(home := tmp_path / "venv", symlinks=True)

@@ -253,3 +253,17 @@ def test_the_step_length_can_be_set(tmp_path):
     play(configure(crossroads(tmp_path)), "env.step_length=0.25", "env.end=10")
     times = [float(row.get("time")) for row in ET.parse(tmp_path / "signals-2.xml").iter("tlsState")]
     assert [step for step, _ in groupby(np.diff(times))] == [0.25] and len(times) == 40
+
+
+def test_evaluations_may_decide_more_often_than_training_and_last_as_long(tmp_path):
+    keys = "env.decision_interval=5", "env.eval_decision_interval=2", "env.max_steps=8"
+    times = {}
+    with environment(configure(crossroads(tmp_path)), *keys) as env:
+        for evaluation in (True, False):
+            steps = [env.reset(2, evaluation=evaluation)]
+            while not steps[-1].last:
+                steps.append(env.step(steps[-1].executed))
+            times[evaluation] = [step.snapshot.time for step in steps]
+    assert times == {False: list(range(0, 41, 5)), True: list(range(0, 41, 2))}
+    tuning = "agent=movement_dqn", "source=pretrained"
+    assert [compose(*tuning, *typed).env.eval_decision_interval for typed in ((), keys[:1])] == [2, None]

@@ -47,7 +47,7 @@ class Attachment:
         readers = [*abstractions, *([agent] if getattr(agent, "needs", ()) else [])]
         installation = Installation(sensors, call, roads, readers)
         self._see = installation.start(seed)
-        self._control = Control(roads, supervised.timings, [*readers, installation], supervised.priority)
+        self._control = Control(roads, supervised.eval_timings, [*readers, installation], supervised.priority)
         self._reader = Reader(api, *self._control.coverage)
         self._control.begin(self._reader.shown())
         self._show()

@@ -115,7 +115,7 @@ _GROUPS: dict[str, tuple[Callable[[_Traffic], list[np.ndarray]], tuple[str, ...]
 
 @checked
 class DetailedMovements(Movements):
-    """Each group of `details` adds its columns after those of `movement`. docs/agents.md describes them."""
+    """Each group of `details` adds its columns after those of `movement`. docs/pretrained.md describes them."""
 
     details: tuple[Literal["lanes", "arrivals", "conflicts", "neighbours", "site", "priority"], ...]
     needs: ClassVar = (*Movements.needs, "following", "following_distance")

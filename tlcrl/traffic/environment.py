@@ -9,7 +9,6 @@ import tempfile
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -95,7 +94,7 @@ class TrafficEnvironment:
         """Another on the same scenario, whose simulator has a process of its own. It closes with this one."""
         twin = copy.copy(self)
         twin._abstractions, twin._reward = copy.deepcopy((self._abstractions, self._reward))  # they may keep state
-        twin._control = self._new_control()
+        twin._controls = self._new_controls()
         twin._open(fresh_process=True)
         self._twins.append(twin)
         return twin
@@ -103,6 +102,7 @@ class TrafficEnvironment:
     def reset(self, seed: int, *, evaluation: bool = False, output: Path | None = None) -> Step:
         self._simulator.stop()
         self._seed, self._output = seed, output
+        self._control = self._controls[-1 if evaluation else 0]
         with _explaining_a_full_disk():
             self._simulator.start(self._episode_options(seed, evaluation), gui=self.gui)
         for signal, program in self._chosen_programs.items():
@@ -142,7 +142,7 @@ class TrafficEnvironment:
         self._length += 1
         open_ended = self._layout.end is None
         terminal = open_ended and readings["is_empty"]
-        cut = control.now >= self._last_tick or self._length == self._scenario.max_steps
+        cut = control.now >= self._last_tick
         truncated = not terminal and (cut or (open_ended and self._is_gridlocked()))
         frames = observe(self._abstractions, snapshot)
         return Step(frames, legal, snapshot.green, reward, False, terminal, truncated, snapshot, parts)
@@ -208,13 +208,16 @@ class TrafficEnvironment:
         self._installation = Installation(sensors, self._simulator.call, self.roads, viewers)
         readers = [*viewers, self._reward, self._installation]
         kind = Control if self._programs is None else Onlooker
-        self._new_control = partial(kind, self.roads, self.timings, readers, scenario.priority)
-        self._control = self._new_control()
+        timings = [self.timings, *[supervised.eval_timings] * (supervised.eval_timings is not self.timings)]
+        self._new_controls = lambda: [kind(self.roads, each, readers, scenario.priority) for each in timings]
+        self._controls = self._new_controls()  # for training, and for evaluation if that differs
+        self._control = self._controls[0]
         self.views = views_of(self._abstractions, self._take_over()[0])
         seconds = math.inf if layout.end is None else layout.end - layout.begin - scenario.warmup
         if seconds <= 0:
             raise UserError(f"env.warmup={scenario.warmup}: leaves no time before the scenario ends")
         self._last_tick = seconds if layout.end is None else self.timings[0].rules.ticks(seconds)
+        self._last_tick = min(self._last_tick, (scenario.max_steps or math.inf) * self._control.interval)
         supervised.tell()
 
     def _take_over(self) -> tuple[Snapshot, np.ndarray]:
@@ -249,7 +252,7 @@ class TrafficEnvironment:
         return (reward.sum(axis=1), reward) if self._by_movement else (reward, None)
 
     def _is_gridlocked(self) -> bool:
-        if self._scenario.max_steps or self._length % math.ceil(_GRIDLOCK / self._scenario.decision_interval):
+        if self._scenario.max_steps or self._length % math.ceil(_GRIDLOCK / self._control.interval / self.tick):
             return False
         before, self._present = self._present, self.api.vehicle.getIDList()
         return before == self._present and any(self.api.vehicle.getWaitingTime(name) >= _GRIDLOCK for name in before)

@@ -30,16 +30,19 @@ class Supervised:
         self.programs = _programs(keys.program, known)
         self.roads: Roads = call(read_roads, keys.signals, self.programs, demand, keys.box, keys.cell, keys.sight)
         limits = {key: _by_signal(key, getattr(keys, key), known, default) for key, default in UNNAMED.items()}
-        self.timings = []
+        self.timings = self.eval_timings = self._timings(limits, "decision_interval", keys.decision_interval)
+        if keys.eval_decision_interval:
+            self.eval_timings = self._timings(limits, "eval_decision_interval", keys.eval_decision_interval)
+
+    def _timings(self, limits: Mapping[str, Mapping[str, Any]], key: str, interval: float) -> list[Timing]:
+        timings = []
         for signal in self.roads.signals:
-            own = {key: values[signal.id] for key, values in limits.items()}
-            rules = Rules(self.tick, keys.decision_interval, cyclic=own.pop("order") == "cyclic", **own)
-            if not math.isclose(rules.ticks(rules.decision_interval) * self.tick, rules.decision_interval):
-                raise UserError(
-                    f"env.decision_interval={keys.decision_interval:g}: should be a multiple of the step, "
-                    f"{self.tick:g} s"
-                )
-            self.timings.append(Timing(signal.id, signal.program, rules))
+            own = {name: values[signal.id] for name, values in limits.items()}
+            rules = Rules(self.tick, interval, cyclic=own.pop("order") == "cyclic", **own)
+            if not math.isclose(rules.ticks(interval) * self.tick, interval):
+                raise UserError(f"env.{key}={interval:g}: should be a multiple of the step, {self.tick:g} s")
+            timings.append(Timing(signal.id, signal.program, rules))
+        return timings
 
     def tell(self) -> None:
         """Say what was decided about the signals' programs."""

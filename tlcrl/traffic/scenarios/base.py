@@ -89,6 +89,7 @@ class Supervision:
 
     signals: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...] | None, BeforeValidator(one_or_many)]
     decision_interval: Positive
+    eval_decision_interval: Positive | None = None
     yellow: PerSignal[NonNegative | None]
     all_red: PerSignal[NonNegative | None]
     min_green: PerSignal[NonNegative]
