@@ -35,7 +35,8 @@ class Interlock:
 
     def __init__(self, roads: Roads) -> None:
         self._roads = roads
-        self._is_open = roads.rights.reshape(roads.nowhere, -1) > 0
+        is_open = roads.rights.reshape(roads.nowhere, -1) > 0
+        self._is_open = [*is_open.tolist(), [True] * roads.most_greens]  # by movement, or nowhere, and stage
         ways = {(way.entry, way.turn): way for way in self._ways()}
         yields_to = defaultdict(list)
         for turn, entry in roads.giving_way.T.tolist():
@@ -46,33 +47,44 @@ class Interlock:
         for out in ways.values():
             for back in ways.values():
                 faces = back.entry in yields_to[out.turn] and out.entry in yields_to[back.turn]
-                if faces and (self._is_open[back.turn] & ~self._is_open[out.entry]).any():
+                if faces and (is_open[back.turn] & ~is_open[out.entry]).any():
                     self.pairs[out.entry // roads.most_movements].append((out, back))
+        watched = [turn for pairs in self.pairs.values() for pair in pairs for way in pair for turn in way.in_lane]
+        self._is_watched = np.isin(np.arange(roads.nowhere + 1), watched)
 
     def look(self, snapshot: Snapshot) -> None:
         roads, size = self._roads, self._roads.nowhere + 1
         movement, following = snapshot["movement"], snapshot["following"]
-        is_soon = snapshot["distance"] < _QUEUE + _SECONDS * snapshot["Speed"]
-        may_go = np.append(roads.rights[np.arange(len(roads.signals)), :, snapshot.green] > 0, True)[movement]
-        there = np.bincount(movement, None, size) + np.bincount(roads.movement_inside[snapshot["lane"]], None, size)
-        # By whether the entry is open, the vehicles that will soon be at each movement.
-        self._coming = [(there + np.bincount(following, each, size)).tolist() for each in (is_soon & may_go, is_soon)]
+        inside = roads.movement_inside[snapshot["lane"]]
+        self._there = (np.bincount(movement, None, size) + np.bincount(inside, None, size)).tolist()
+        is_soon = self._is_watched[following] & (snapshot["distance"] < _QUEUE + _SECONDS * snapshot["Speed"])
+        self._coming = defaultdict(list)  # by movement, the one before it for each vehicle that is about to enter
+        for before, turn in zip(movement[is_soon].tolist(), following[is_soon].tolist(), strict=True):
+            self._coming[turn].append(before)
 
     def allowed(self, signal: int, choices: Sequence[int], greens: Sequence[int]) -> Sequence[int]:
         """Those of the `choices` that are safe while the other signals show `greens`; or all, if none is."""
-        unsafe = set()
-        for out, back in self.pairs[signal]:
-            if self._overflows(out, is_open=True):
-                other = back.entry // self._roads.most_movements
-                for stage in choices:
-                    is_open = self._is_open[back.entry, stage if other == signal else greens[other]]
-                    if self._is_open[out.entry, stage] and self._overflows(back, is_open=bool(is_open)):
-                        unsafe.add(stage)
-        return [stage for stage in choices if stage not in unsafe] or choices
 
-    def _overflows(self, way: _Way, *, is_open: bool) -> bool:
-        coming = self._coming[is_open]
-        return coming[way.turn] > 0 and sum(coming[movement] for movement in way.in_lane) > way.room
+        def is_unsafe(stage: int, out: _Way, back: _Way) -> bool:
+            other = back.entry // self._roads.most_movements
+            entering = self._entering(out, stage)
+            return (
+                (bool(entering) or self._is_open[out.entry][stage])
+                and self._overflows(out, entering)
+                and self._overflows(back, self._entering(back, stage if other == signal else greens[other]))
+            )
+
+        return [
+            stage for stage in choices if not any(is_unsafe(stage, *pair) for pair in self.pairs[signal])
+        ] or choices
+
+    def _entering(self, way: _Way, stage: int) -> list[int]:
+        """For each vehicle that this stage would let into the way's lanes, from any arm, the movement that it wants."""
+        return [turn for turn in way.in_lane for before in self._coming[turn] if self._is_open[before][stage]]
+
+    def _overflows(self, way: _Way, entering: list[int]) -> bool:
+        has_turner = self._there[way.turn] or way.turn in entering
+        return bool(has_turner) and sum(self._there[turn] for turn in way.in_lane) + len(entering) > way.room
 
     def _ways(self) -> Iterator[_Way]:
         roads = self._roads
