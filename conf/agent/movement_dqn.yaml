@@ -27,14 +27,15 @@ brings:
     env.eval_decision_interval: 2 # it learns better at 5, and then loses less time at 2
     agent.fine_tune: true
     agent.trial_episodes: 3
-    agent.lr: 3e-4
-    agent.lr_steps: 18000
+    agent.lr: 2e-4
+    agent.lr_steps: 28800
     agent.batch_size: 128
     agent.replay_size: 200000
-    agent.learning_starts: 720
-    agent.signals_per_update: 12
-    agent.target_every: 400
+    agent.learning_starts: 2000
+    agent.train_every: 6
+    agent.signals_per_update: 7
+    agent.target_every: 900
     agent.max_grad_norm: 10
     exploration.start: 0.05
     eval.episodes: 1
-    budget.steps: 18000 # 25 simulated hours
+    budget.steps: 28800 # 40 simulated hours
