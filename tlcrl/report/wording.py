@@ -10,6 +10,7 @@ _CLASSES = {
     "coach": "coaches",
     "delivery": "vans",
     "emergency": "emergency vehicles",
+    "ignoring": "vehicles that may use any lane",
     "rail_urban": "urban trains",
     WALKERS: "walkers",
     **{name: f"{name}s" for name in ("bicycle", "truck", "trailer", "tram", "taxi", "motorcycle", "moped", "scooter")},
