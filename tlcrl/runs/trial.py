@@ -101,6 +101,8 @@ class Trial:
 
             brought = brought_env_keys(self.overrides[0].removeprefix("agent="), self.config_dir)
             kept = brought.keys() - _env_keys(host.overrides)
+            if "decision_interval" in kept and "eval_decision_interval" not in _env_keys(host.overrides):
+                kept.add("eval_decision_interval")  # or the host's would take the place of its own
             shared = {group: hosts.config[group] for group in ("reward", "sensors") if group in hosts.config}
             own = replace(own, reward=hosts.reward, sensors=hosts.sensors, config=own.config | shared)
         keys = {key: getattr(own.env, key) for key in kept}
