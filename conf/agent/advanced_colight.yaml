@@ -10,6 +10,7 @@ agent:
   name: advanced_colight
   replay_size: 12000
   sample_size: 3000
+  prior_scale: 50 # for prior=true; the network's first values are about 0.001, and learned ones about 0.05
 budget:
   episodes: 80
 brings:

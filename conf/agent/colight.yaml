@@ -10,6 +10,7 @@ defaults:
 agent:
   name: colight
   train_every: 4
+  prior_scale: 50 # for prior=true; the network's first values are about 0.001, and learned ones about 0.05
 budget:
   episodes: 400
 brings:

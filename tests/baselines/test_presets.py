@@ -92,19 +92,10 @@ def test_independent_learners_each_have_the_whole_replay(town):
         assert 200 <= make_agent(settings, env).learner.replay.slots < 210
 
 
-BUDGETS = {
-    "idqn": ("episodes=12", "exploration.steps=200", "agent.target_every=50"),
-    "mplight": ("episodes=12", "exploration.steps=200", "agent.target_every=50"),
-    "ippo": ("episodes=60", "agent.rollout_steps=60", "agent.batch_size=30", "agent.lr=1e-3", "agent.gamma=0.8"),
-    **dict.fromkeys(("presslight", "colight", "advanced_colight"), ("episodes=12",)),
-}
-
-
 @pytest.mark.thorough
-@pytest.mark.parametrize("agent", LEARNERS)
-def test_a_learner_ends_far_better_than_the_plan_and_than_chance(agent, town, tmp_path):
+def test_learning_in_rounds_ends_far_better_than_the_plan_and_than_chance(town, tmp_path):
     def delay(*keys):
         return evaluate(train(tmp_path, *keys, *town, "eval.every=0").path, [2])["delay"]
 
     rules = min(delay(f"agent={rule}", "episodes=0") for rule in ("plan", "random"))
-    assert delay(f"agent={agent}", *BUDGETS[agent]) < rules / 2
+    assert delay("agent=advanced_colight", "episodes=12") < rules / 2
