@@ -13,7 +13,14 @@ from tlcrl.runs.provenance import SHIPPED
 from tlcrl.runs.trial import Trial
 from tlcrl.traffic.host import import_libsumo
 
-TUNING = ("agent=movement_dqn", "source=pretrained", "eval.every=0", "agent.learning_starts=5", "agent.train_every=2", "agent.batch_size=8")
+TUNING = (
+    "agent=movement_dqn",
+    "source=pretrained",
+    "eval.every=0",
+    "agent.learning_starts=5",
+    "agent.train_every=2",
+    "agent.batch_size=8",
+)
 
 
 @pytest.fixture(scope="module")
