@@ -5,6 +5,7 @@ defaults:
   - override /abstraction: detailed
   - override /env: towns
 
+study: pretrain
 env:
   load: [0.15, 1.0]
   seconds: 1500

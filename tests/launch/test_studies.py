@@ -13,6 +13,7 @@ from tlcrl.store.folder import find_runs
 STUDIES = [name for name in Composer().options("experiment") if not name.startswith(("results_", "leaderboard"))]
 FIGURES = {
     "quickstart": ["return"],
+    "pretrain": ["delay"],
     "cities": ["delay-cologne1", "delay-cologne8", "delay-ingolstadt1"],
     "exploration_grid": ["exploration-figure4"],
     "exploration_woodhull": ["exploration-figure5"],
@@ -24,14 +25,14 @@ FIGURES = {
     "reuse_queue_to_matrix": ["reuse-figure6", "reuse-figure7"],
     "reuse_matrix_to_matrix": ["reuse-figure8"],
 }
+SLOW = ("cities", "pretrain", "exploration_woodhull", "exploration_woodhull_heavy", "exploration_eastchester")
 TINY = ("seed=0", "env.max_steps=12", "episodes=2", "eval.episodes=1", "wandb.mode=disabled")
 SMALL_LEARNER = ("network.hidden=[8]", "agent.learning_starts=16", "agent.batch_size=4", "agent.replay_size=100")
 TWO_STAGES = ("experiment=reuse_queue_to_matrix", *TINY, *SMALL_LEARNER, "agent.lr=1e-4", "policy_every=10")
 
 
 @pytest.mark.parametrize(
-    "study",  # a study with a heavy twin differs from it in little but its demand
-    [pytest.param(name, marks=[pytest.mark.thorough] if f"{name}_heavy" in STUDIES else []) for name in STUDIES],
+    "study", [pytest.param(name, marks=[pytest.mark.thorough] * (name in SLOW)) for name in STUDIES]
 )
 def test_every_study_runs_at_a_tiny_budget_and_yields_its_figures(tlcrl, out, study, request):
     if study == "cities":

@@ -15,6 +15,8 @@ from tests.runs.jobs import train
 from tests.scenarios.towns import configure, crossroads, flows, program, walks
 from tlcrl.cli import main
 
+pytestmark = pytest.mark.xdist_group("report")  # so that one worker makes the report, and not each
+
 STREET = '=1+1 <script>alert("Straße")</script> & $x$'
 TYPES = '<vType id="coach" vClass="bus"/><flow id="bus" type="coach" from="wC" to="Ce" end="400" period="30"/>'
 SEEDS = (2, 3)

@@ -15,6 +15,8 @@ from tlcrl.analysis import gallery
 from tlcrl.store import archive
 from tlcrl.store.folder import find_runs
 
+pytestmark = pytest.mark.xdist_group("damage")  # so that one worker makes the runs, and not each
+
 TOWN = Path(__file__).with_name("format1") / "town"
 KEYS = (
     "env.sumocfg=town/town.sumocfg", "env.end=40", "abstraction=queue_phase", "network.hidden=[8]", "study=mine",
