@@ -102,6 +102,16 @@ def test_a_long_wait_at_red_is_no_lock(tmp_path):
     assert measures["waiting_time"] > 300 and locks == []
 
 
+@pytest.mark.parametrize(
+    ("cars", "keys", "least", "most"), [(1, (), 7, 12), (40, (), 25, 30), (40, ("env.catch_up=0",), 7, 12)]
+)
+def test_a_green_that_the_maximum_red_forces_lasts_while_its_queue_stands(cars, keys, least, most, tmp_path):
+    queue = f'<flow id="queue" from="wC" to="Ce" end="60" number="{cars}"/>'
+    play(configure(crossroads(tmp_path), queue, program("own", *STAGES)), lambda *_: 0, "env.end=200", *keys)
+    start, end = greens_from_the_west(tmp_path)[0]
+    assert least <= end - start <= most
+
+
 def staggered(tmp_path, trips):
     """Two junctions 12 m apart, with a lane for each left turn. Stage 0 of both lets traffic in between."""
     places = {"w": (-150, 0), "e": (180, 0), "a": (0, -100), "b": (26, 100)}

@@ -101,6 +101,10 @@ class Control:
             self._unguarded = {index: self._choices[index] for index in self._interlocked}
             for index in self._interlocked:
                 self._choices[index] = self._safe_choices(index)
+        for index, lights in enumerate(self._lights):  # last, as every other rule comes before this one
+            if lights.is_catching_up(now, presence) and lights.green in self._choices[index]:
+                self._choices[index] = (lights.green,)
+                self._unguarded.pop(index, None)
         width = self._roads.most_greens
         legal = bytearray(len(self._choices) * width)
         for index, greens in enumerate(self._choices):
@@ -142,7 +146,10 @@ class Control:
         choices = self._unguarded[index]
         if len(choices) == 1:
             return choices
-        return self._interlock.allowed(index, choices, [lights.green for lights in self._lights])
+        # A signal that the maximum red forces to switch is about to show that stage.
+        pairs = zip(self._lights, self._choices, strict=True)
+        coming = [options[0] if len(options) == 1 else lights.green for lights, options in pairs]
+        return self._interlock.allowed(index, choices, coming)
 
     def _switch(self, index: int, green: int) -> None:
         lights = self._lights[index]

@@ -16,7 +16,7 @@ from tlcrl.traffic.survey import read_programs, read_roads, some
 # For signals that a mapping does not name, unless it has a `default`. These are the values of conf/env/_traffic.yaml.
 UNNAMED = {
     "yellow": None, "all_red": None, "min_green": 7, "max_red": 120, "max_green": None, "max_hold": 15,
-    "interlock": True, "order": "free",
+    "catch_up": 30, "interlock": True, "order": "free",
 }  # fmt: skip
 _MOST_NOTES = 10
 

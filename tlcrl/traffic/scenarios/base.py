@@ -95,6 +95,7 @@ class Supervision:
     min_green: PerSignal[NonNegative]
     max_red: PerSignal[Positive | None]
     max_green: PerSignal[Positive | None] = None
+    catch_up: PerSignal[NonNegative] = 30
     max_hold: PerSignal[NonNegative] = 15
     interlock: PerSignal[bool] = True
     order: PerSignal[Literal["free", "cyclic"]] = "free"

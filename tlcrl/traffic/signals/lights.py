@@ -31,6 +31,7 @@ class Lights:
         self.signal, self._first = timing.signal, first_movement
         self._timing, self._ahead = timing, lookahead
         self._max_green = timing.rules.ticks_within(timing.rules.max_green) if timing.transitions else math.inf
+        self._catch_up = timing.rules.ticks_within(timing.rules.catch_up)
         self._is_bounded = lookahead.limit < math.inf and bool(timing.transitions)
         self._stopped_in = [row.nonzero()[0].tolist() for row in lookahead.stops]
         self._options: dict[int, tuple[tuple[int, ...], float]] = {}
@@ -41,12 +42,16 @@ class Lights:
         way, hold = self._timing.take_over(shown)
         self._red_from: dict[int, float] = dict.fromkeys(self._stopped_in[way.stage], now)
         self._empty_at: dict[int, int] = {}  # when nobody was last seen at a red movement
+        self._overdue: list[int] = []  # the movements for which the maximum red has forced this stage
+        self._forced_at = -1
         return self._begin(now, self._ahead.stages.index(way.stage), way, hold)
 
     def switch(self, now: int, stage: int) -> Schedule:
         old, red_from = self.green, self._red_from
         ends = self._ends[old, stage]
         self._red_from = {m: red_from[m] if m in red_from else now + ends[m] for m in self._stopped_in[stage]}
+        served = red_from.keys() - self._red_from.keys() if now == self._forced_at else ()
+        self._overdue = [m for m in served if now - red_from[m] >= self._ahead.limit / 2]
         way, hold = self._timing.transitions[old, stage], self._timing.hold(old, stage)
         return self._begin(now, self._place_of(stage), way, hold)
 
@@ -79,8 +84,16 @@ class Lights:
             return (self.green,)
         must_end = now > self._last_stay
         if now > self._watch_from and (urgent := self._urgent(now, presence, must_end)):
+            self._forced_at = -1 if self.green in urgent else now
             return urgent
         return [stage for stage in self._open if stage != self.green] if must_end else self._open
+
+    def is_catching_up(self, now: int, presence: Presence) -> bool:
+        """Whether the queue that forced this green still stands. One least green per maximum red would starve it."""
+        if self._overdue and now >= self._free_at:
+            in_time = now + self._timing.interval - self.green_from <= self._catch_up
+            self._overdue = [m for m in self._overdue if in_time and self._first + m in presence.halted]
+        return bool(self._overdue)
 
     def resolve(self, request: int, choices: Sequence[int]) -> int:
         """What is done about a request that is not among the choices."""

@@ -26,6 +26,7 @@ class Rules:
     cyclic: bool = False
     max_hold: float = 0.0
     interlock: bool = False
+    catch_up: float = 0.0
 
     def ticks(self, seconds: float) -> int:
         """At least that long."""
