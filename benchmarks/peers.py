@@ -31,7 +31,7 @@ class Free(gymnasium.Env):
         return next(self._frames), float(action), False, False, {}
 
 
-def dqn(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float) -> float:
+def dqn(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float, device: str) -> float:
     """Seconds per step with a full replay, for observations of `shape`: Mnih's network, or 512 units on a vector."""
     torch.set_num_threads(1)
     # For images the default extractor is Mnih's, with its 512 units.
@@ -47,7 +47,7 @@ def dqn(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float) 
         target_update_interval=target_every,
         exploration_initial_eps=epsilon,
         exploration_final_eps=epsilon,
-        device="cpu",
+        device=device,
         seed=0,
     ).learn(replay + 20)
     began, first = time.perf_counter(), model.num_timesteps
@@ -56,13 +56,13 @@ def dqn(shape: tuple[int, ...], replay: int, target_every: int, epsilon: float) 
     return (time.perf_counter() - began) / (model.num_timesteps - first)
 
 
-def ppo(overrides: Sequence[str], rollout: int, rollouts: int) -> float:
+def ppo(overrides: Sequence[str], rollout: int, rollouts: int, device: str) -> float:
     """Seconds per step, after a first rollout. It has separate networks of 64 and 64 units for policy and value."""
     torch.set_num_threads(1)
     with closing(TrafficGym(*overrides)) as env:
         network = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
         model = PPO(
-            "MlpPolicy", env, n_steps=rollout, batch_size=64, n_epochs=10, policy_kwargs=network, device="cpu", seed=0
+            "MlpPolicy", env, n_steps=rollout, batch_size=64, n_epochs=10, policy_kwargs=network, device=device, seed=0
         )
         model.learn(rollout)
         began = time.perf_counter()

@@ -24,6 +24,8 @@ agent:
   mask_probability: 0.9
   prior_scale: 1.0
   fold_forced: true # merge steps that offer no choice into the transition that began them
+  decide_every: null # seconds for which a choice holds; gamma then discounts each such stretch. null is every step
+  own_reward: false # learn only from the part of the reward that the signal can change; logs keep the whole
   priority_exponent: null # prioritized replay; 0.6 is usual
   importance_exponent: 0.5
   fine_tune: false # go on from the source's own weights, if it has the same network, instead of adding its values

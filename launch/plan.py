@@ -17,6 +17,7 @@ from tlcrl.launch.naming import swept_keys, words_for
 from tlcrl.launch.ownership import ACTIVE, WAITING, Census, this_process
 from tlcrl.launch.study import Point
 from tlcrl.launch.worker import source_policy
+from tlcrl.runs.earlier_defaults import as_begun
 from tlcrl.runs.identity import Catalogue, identify
 from tlcrl.runs.preflight import Footprint, check
 from tlcrl.runs.registration import decide, register
@@ -124,6 +125,8 @@ class _Planner:
         settings = resolve(config)
         self._note_ignored(settings, point.values, absent)
         if point.source is None:
+            chosen, runs = set(map(bare, point.values)), self._catalogue(settings.options.out)
+            settings = as_begun(settings, config, chosen, runs)
             job = self._job(settings)
         elif point.source not in self.folders:
             return  # its source's mistake is reported

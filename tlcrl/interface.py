@@ -34,6 +34,7 @@ class Step:
     snapshot: Any = None  # on traffic, the tlcrl.traffic.snapshot.Snapshot behind the frames
     parts: np.ndarray | None = None  # float [n, most movements]: the reward by movement, for abstraction=movement
     stacks: tuple[np.ndarray, ...] = ()  # the latest few of each of `frames`; FrameStacks fills them in
+    index: int = 0  # the steps before it in its episode; FrameStacks counts them
     worker: int = 0  # tells apart the episodes that are under way at the same time
 
     @property
@@ -77,8 +78,10 @@ class FrameStacks:
     def __init__(self, views: Sequence[View]) -> None:
         self._depths = [view.frames for view in views]
         self._stacks: tuple[np.ndarray, ...] = ()
+        self._index = 0
 
     def fill(self, step: Step) -> Step:
+        step.index = self._index = 0 if step.first else self._index + 1
         if step.first:
             pairs = zip(step.frames, self._depths, strict=True)
             self._stacks = tuple(frame[:, None].repeat(depth, axis=1) for frame, depth in pairs)

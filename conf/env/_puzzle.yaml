@@ -16,6 +16,8 @@ agent:
   lr_steps: null
   gamma: 0.99
   n_step: 1
+  decide_every: null
+  own_reward: false
   batch_size: 128
   replay_size: 10000
   learning_starts: 128

@@ -1,5 +1,6 @@
 defaults:
   - grid
+  - _long_episodes
   - _self_
 
 name: grid_heavy

@@ -31,4 +31,6 @@ hydra:
       agent.n_step: 1
       agent.batch_size: 32
       agent.fold_forced: false
+      agent.decide_every: null
+      agent.own_reward: false
       agent.priority_exponent: null

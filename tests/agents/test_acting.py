@@ -77,6 +77,12 @@ def test_epsilon_falls_linearly_and_explores_only_legal_actions():
         assert shares(rule, [[0, 1, 9]], step) == pytest.approx([epsilon / 2, 1 - epsilon / 2, 0], abs=0.025)
 
 
+def test_with_vote_the_majority_acts_and_not_the_episodes_head():
+    values = [[1, 0, 9], [0, 1, 9], [0, 1, 9]]
+    for votes, action in ((False, 0), (True, 1)):
+        assert shares(EpsilonGreedy(start=0, end=0, steps=1, vote=votes), values, draws=5)[action] == 1
+
+
 def test_boltzmann_draws_from_the_softmax():
     assert shares(Boltzmann(start=2, end=2, steps=1), [[0, 2 * np.log(3), 9]]) == pytest.approx(
         [0.25, 0.75, 0], abs=0.02

@@ -95,6 +95,20 @@ def test_a_run_goes_on_as_it_would_have(tlcrl, kind):
                 assert row[name] == pytest.approx(old[name], rel=1e-3)
 
 
+def test_a_command_means_todays_defaults_unless_the_first_release_began_its_run(tlcrl):
+    def hold_of_the_new_run(*keys):
+        before = {run.path for run in find_runs(Path("runs"))}
+        assert tlcrl("train", *FACTS["dqn"]["overrides"], "episodes=0", "eval.every=0", *keys).code == 0
+        (run,) = [run for run in find_runs(Path("runs")) if run.path not in before]
+        return run.config()["agent"]["decide_every"]
+
+    as_then = "agent.decide_every=null", "agent.lr_steps=16000", "agent.reward_scale=0.05", "network.dueling=false"
+    as_then += ("agent.own_reward=false",)
+    assert hold_of_the_new_run("seed=7", *as_then) is None
+    assert hold_of_the_new_run("seed=7") == 4
+    assert hold_of_the_new_run("eval.every=2", "on_change=restart") == 4
+
+
 @pytest.mark.parametrize("kind", POLICIES)
 def test_a_policy_serves_as_a_source(tlcrl, kind):
     keys = [word for word in FACTS[kind]["overrides"] if not word.startswith(("source=", "prior=", "network=tanh"))]

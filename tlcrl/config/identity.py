@@ -98,6 +98,7 @@ def idle_keys(settings: Settings) -> set[str]:
     if "heads" in config:
         switches |= {
             "agent.mask_probability": config["heads"] > 1,
+            "agent.decide_every": not config.get("source"),
             "agent.prior_scale": config["prior"],
             "agent.importance_exponent": config["agent"].get("priority_exponent") is not None,
         }

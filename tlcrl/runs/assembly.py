@@ -3,6 +3,7 @@
 import copy
 import inspect
 import logging
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -28,15 +29,20 @@ class Source(Protocol):
     def as_source(self, env: Task, device: torch.device) -> Any: ...
 
 
-def make_environment(settings: Settings, source: Source | None = None) -> Environment:
-    """It serves the agent's abstraction first, then those of `source` and its sources."""
+def make_environment(settings: Settings, source: Source | None = None, *, to_train: bool = False) -> Environment:
+    """It serves the agent's abstraction first, then those of `source` and its sources.
+
+    Only `to_train` does it heed `agent.own_reward`. Otherwise its steps' rewards add up to the return that it measures.
+    """
     if settings.reward is None:
         return settings.env.environment(settings.options.traffic_seed)
     from tlcrl.traffic.environment import TrafficEnvironment
 
     abstractions = [settings.abstraction, *(source.abstractions() if source else ())] if settings.learns else []
+    own_reward = to_train and getattr(settings.agent, "own_reward", False)
+    options: dict[str, Any] = {"sensors": settings.sensors, "own_reward": own_reward}
     if settings.env.networks() == (settings.env,):
-        return TrafficEnvironment(settings.env, abstractions, settings.reward, settings.agent, sensors=settings.sensors)
+        return TrafficEnvironment(settings.env, abstractions, settings.reward, settings.agent, **options)
     from tlcrl.traffic.tour import Tour
 
     if "network" in settings.config and build("network", settings.config["network"]).takes_layout:
@@ -46,7 +52,7 @@ def make_environment(settings: Settings, source: Source | None = None) -> Enviro
 
     def on_network(scenario: Any, least: Any = None) -> TrafficEnvironment:
         own_abstractions, reward = copy.deepcopy((abstractions, settings.reward))  # they may keep state
-        return TrafficEnvironment(scenario, own_abstractions, reward, settings.agent, least, settings.sensors)
+        return TrafficEnvironment(scenario, own_abstractions, reward, settings.agent, least, **options)
 
     return Tour(settings.env, on_network, pads=settings.learns)
 
@@ -86,7 +92,14 @@ def choose_device(name: str) -> torch.device:
         raise UserError(f"device=cuda: {fault}. Use device=cpu or device=auto.")
     if fault and torch.cuda.is_available():
         _log.warning("Training on the CPU, as %s.", fault)
-    return torch.device("cpu" if name == "cpu" or fault else "cuda")
+    if name == "cpu" or fault:
+        return torch.device("cpu")
+    # Otherwise a GPU adds in any order, so that no run repeats, and its convolutions keep only ten bits.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
+    return torch.device("cuda")
 
 
 def _gpu_fault() -> str | None:

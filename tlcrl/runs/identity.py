@@ -31,6 +31,9 @@ class Catalogue:
         for path in sorted(out.glob("*-seed*-*")):
             self._by_ending.setdefault(path.name[path.name.rindex("-seed") :], []).append(RunFolder(path))
 
+    def __len__(self) -> int:
+        return len(self._by_ending)
+
     def folder_of(self, identity: Identity) -> RunFolder:
         for folder in filter(RunFolder.exists, self._by_ending.get(identity.ending, ())):
             try:

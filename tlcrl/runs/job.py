@@ -71,7 +71,8 @@ class _Job:
         self._journal = cleanup.enter_context(contextlib.closing(Journal(folder)))
         cleanup.enter_context(names.find("builtin:tracker.wandb")(folder, settings.options.wandb))
         self._source = Policy.load(folder.source_file) if identity.source else None
-        self._env = cleanup.enter_context(contextlib.closing(make_environment(settings, self._source)))
+        self._env = make_environment(settings, self._source, to_train=True)
+        cleanup.callback(self._env.close)
         if self._source:
             check_source(settings, self._source, self._env)
         self._agent = make_agent(settings, self._env, self._source)

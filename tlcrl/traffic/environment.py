@@ -66,11 +66,16 @@ class TrafficEnvironment:
         baseline: Any = None,
         least: Size | None = None,
         sensors: Any = None,
+        own_reward: bool = False,
     ) -> None:
-        """With `least`, its tables are padded to fit junctions of that size."""
+        """With `least`, its tables are padded to fit junctions of that size.
+
+        With `own_reward`, steps carry the reward's `own()` part if it has one. The measures are of the whole.
+        """
         self.gui = False
         self.watch: Callable[[], object] | None = None  # called after each step of SUMO
         self._scenario, self._abstractions, self._reward = scenario, tuple(abstractions), reward
+        self._own: Reward | None = reward.own() if own_reward and hasattr(reward, "own") else None
         self._by_movement = any(getattr(abstraction, "by_movement", False) for abstraction in abstractions[:1])
         layout = scenario.layout()
         self._layout = replace(layout, step_length=scenario.step_length or layout.step_length)
@@ -93,7 +98,8 @@ class TrafficEnvironment:
     def twin(self) -> Self:
         """Another on the same scenario, whose simulator has a process of its own. It closes with this one."""
         twin = copy.copy(self)
-        twin._abstractions, twin._reward = copy.deepcopy((self._abstractions, self._reward))  # they may keep state
+        parts = self._abstractions, self._reward, self._own
+        twin._abstractions, twin._reward, twin._own = copy.deepcopy(parts)  # they may keep state
         twin._controls = self._new_controls()
         twin._open(fresh_process=True)
         self._twins.append(twin)
@@ -206,7 +212,7 @@ class TrafficEnvironment:
         self._chosen_programs = {name: id_ for name, id_ in supervised.programs.items() if id_ and name not in replaced}
         viewers = [*self._abstractions, *([baseline] if getattr(baseline, "needs", ()) else [])]
         self._installation = Installation(sensors, self._simulator.call, self.roads, viewers)
-        readers = [*viewers, self._reward, self._installation]
+        readers = [*viewers, self._reward, self._own or self._reward, self._installation]
         kind = Control if self._programs is None else Onlooker
         timings = [self.timings, *[supervised.eval_timings] * (supervised.eval_timings is not self.timings)]
         self._new_controls = lambda: [kind(self.roads, each, readers, scenario.priority) for each in timings]
@@ -243,8 +249,10 @@ class TrafficEnvironment:
     def _rewards(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray | None]:
         """By signal and, if the agent sees movements, by movement."""
         reward: Any = 0.0
-        for name, term in self._reward.terms(snapshot).items():
+        terms = self._reward.terms(snapshot)
+        for name, term in terms.items():
             self._terms[name] = self._terms.get(name, 0.0) + term
+        for term in (self._own.terms(snapshot) if self._own else terms).values():
             if self._by_movement:
                 reward = reward + (term if term.ndim == 2 else term[:, None] * self.roads.even_shares)
             else:

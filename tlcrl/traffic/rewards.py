@@ -3,7 +3,8 @@
 A term is [n], or [n, most movements] where it can be told by movement, which `network=movement` learns faster from.
 """
 
-from typing import ClassVar, Literal, Protocol
+from dataclasses import replace
+from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
@@ -14,7 +15,10 @@ _EMERGENCY = -4.5 + 1e-9  # m/s²; braking at exactly 4.5 counts, whatever the r
 
 
 class Reward(Protocol):
-    """May also set `scope = "box"`, if it counts no vehicle outside the boxes."""
+    """May also set `scope = "box"`, if it counts no vehicle outside the boxes.
+
+    It may have `own()`, which gives a reward for `agent.own_reward`: the part of this one that a signal can change.
+    """
 
     @property
     def needs(self) -> tuple[str, ...]: ...
@@ -30,16 +34,20 @@ class VanDerPol:
     emergency: NonNegative
     delay: NonNegative
     wait: NonNegative
-    vehicles: Literal["box", "all", "approaching"]
+    vehicles: Literal["box", "all", "approaching", "own"]
 
     @property
     def needs(self) -> tuple[str, ...]:
-        where = {"box": ("Position",), "all": (), "approaching": ("movement",)}[self.vehicles]
-        return ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", *where)
+        where = {"box": ("Position",), "all": (), "approaching": ("movement",), "own": ("Position", "movement")}
+        return ("Speed", "AllowedSpeed", "Acceleration", "WaitingTime", *where[self.vehicles])
 
     @property
     def scope(self) -> str:
-        return self.vehicles
+        return "box" if self.vehicles == "own" else self.vehicles
+
+    def own(self) -> Self:
+        """Without the vehicles in the box that do not approach the signal, such as the queues at its neighbours."""
+        return replace(self, vehicles="own") if self.vehicles == "box" else self
 
     def terms(self, snapshot: Snapshot) -> dict[str, np.ndarray]:
         roads = snapshot.roads
@@ -50,6 +58,9 @@ class VanDerPol:
             totals = np.array([roads.per_movement(snapshot["movement"], row).sum(axis=1) for row in penalties])
         elif self.vehicles == "box":
             totals = penalties @ snapshot.cells()[0].T
+        elif self.vehicles == "own":
+            approaches = snapshot["movement"] // roads.most_movements == np.arange(len(roads.signals))[:, None]
+            totals = penalties @ (snapshot.cells()[0] & approaches).T
         else:
             totals = penalties @ np.ones((len(waiting), len(roads.signals)))
         return {

@@ -1,10 +1,11 @@
 """Exploration rules: from every head's values to an action per signal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 import numpy as np
 
+from tlcrl.agents.dqn.qfunction import vote
 from tlcrl.agents.hyperparameters import linear
 from tlcrl.config.schema import Count, NonNegative, Positive, Share, checked
 
@@ -37,6 +38,7 @@ class EpsilonGreedy(Greedy):
     start: Share
     end: Share
     steps: Count
+    vote: bool = field(default=False, kw_only=True)  # the heads vote in training too, so that none explores by itself
 
     def choose(self, choice: Choice) -> np.ndarray:
         return self._at_random(choice, self.epsilon(choice.step))
@@ -48,7 +50,7 @@ class EpsilonGreedy(Greedy):
         return {"epsilon": self.epsilon(step)}
 
     def _at_random(self, choice: Choice, epsilon: float) -> np.ndarray:
-        actions = super().choose(choice)
+        actions = vote(choice.values, choice.rng) if self.vote else super().choose(choice)
         for signal, draw in enumerate(choice.rng.random(len(actions)).tolist()):
             if draw < epsilon:
                 legal = choice.legal[signal].nonzero()[0]

@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from tlcrl.agents.hyperparameters import Common
-from tlcrl.config.schema import Count, NonNegative, Share, Whole, checked
+from tlcrl.config.schema import Count, NonNegative, Positive, Share, Whole, checked
+from tlcrl.interface import Step
 
 
 @checked
@@ -23,6 +24,8 @@ class Hyperparameters(Common):
     fold_forced: bool
     priority_exponent: Share | None
     importance_exponent: Share
+    decide_every: Positive | None = None
+    own_reward: bool = False
     fine_tune: bool = False
     trial_episodes: Whole = 0
     replay_per_signal: bool = False
@@ -30,6 +33,12 @@ class Hyperparameters(Common):
     def transitions(self, signals: int) -> int:
         """That the replay holds in all."""
         return self.replay_size * (signals if self.replay_per_signal else 1)
+
+    def pace(self, step: Step) -> int:
+        """The environment's steps from one decision to the next."""
+        if self.decide_every is None or step.snapshot is None:
+            return 1
+        return max(math.floor(round(self.decide_every / step.snapshot.interval, 6)), 1)
 
     def updates_at_a_time(self, signals: int) -> int:
         return math.ceil(signals / (self.signals_per_update or signals))

@@ -1,6 +1,7 @@
 """Double DQN with K bootstrapped heads. DQN is the case K = 1."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -45,6 +46,7 @@ class Dqn(Hyperparameters):
             raise UserError("exploration=ucb needs an ensemble: set heads to 2 or more, or use agent=bdqn")
         if source is not None and not isinstance(source, QFunction):
             raise UserError("source: only the policy of a DQN has Q-values to reuse")
+        settings = replace(self, decide_every=source.decide_every) if source else self  # or their horizons differ
         learned = Scorer(network, env, heads)
         fixed = Scorer(network, env, heads).requires_grad_(False) if prior else None
         if source and self.fine_tune and not prior and source.can_go_on_in(learned, self.reward_scale):
@@ -52,10 +54,10 @@ class Dqn(Hyperparameters):
             source = None
         elif source:
             learned.silence()
-        q = QFunction(learned, fixed, self.prior_scale, self.reward_scale, source).to(device)
+        q = QFunction(learned, fixed, self.prior_scale, self.reward_scale, source, settings.decide_every).to(device)
         streams = {name: stream(name) for name in ("acting", "masks", "sampling")}
         descent = partial(Descent, optimiser=optimiser, max_grad_norm=self.max_grad_norm, compile_after=compile_after)
-        return self._learner(q, self, env, exploration, loss, descent, streams)
+        return self._learner(q, settings, env, exploration, loss, descent, streams)
 
     @property
     def _learner(self) -> type[DqnLearner]:
@@ -109,7 +111,7 @@ class DqnLearner:
         """The heads vote."""
 
         def act(step: Step) -> np.ndarray:
-            if step.forced:
+            if (step := self._paced(step)).forced:
                 return step.legal.argmax(axis=1)
             self._network.calm()
             with torch.inference_mode():
@@ -122,7 +124,7 @@ class DqnLearner:
         acting = self._streams["acting"]
         if step.first:
             self._acting_heads[step.worker] = int(acting.integers(self._heads))
-        if step.forced:
+        if (step := self._paced(step)).forced:
             return step.legal.argmax(axis=1)
         self._network.shake()
         learned = self.descent.infer(self._network, to_device(step.observation, self._device))
@@ -133,7 +135,7 @@ class DqnLearner:
 
     def learn(self, before: Step, after: Step) -> None:
         settings, replay = self._settings, self.replay
-        for step in (before, after) if before.first else (after,):
+        for step in map(self._paced, (before, after) if before.first else (after,)):
             is_valued = not step.terminal and (step.truncated or not (settings.fold_forced and step.forced))
             self.targets.forget(replay.add(step, self._frozen_at(step) if is_valued else None))
         if after.last:
@@ -199,6 +201,13 @@ class DqnLearner:
         self.steps, self._acting_heads = state["steps"], dict(state["heads"])
         self._diagnostics.copy_(state["diagnostics"])
         self._frozen.clear()
+
+    def _paced(self, step: Step) -> Step:
+        """Between its decisions, a signal may only keep its green, as long as that is legal."""
+        if not step.index % self._settings.pace(step):
+            return step
+        kept = step.legal & (np.arange(step.legal.shape[1]) == step.executed[:, None])
+        return replace(step, legal=np.where(kept.any(axis=1, keepdims=True), kept, step.legal))
 
     def _stacks(self, step: Step) -> list[Tensor]:
         return [to_device(stack, self._device) for stack in step.stacks]

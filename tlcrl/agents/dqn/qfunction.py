@@ -12,11 +12,17 @@ class QFunction(nn.Module):
     """`stacks` are the observations in its own abstraction, then its source's, then that one's source's."""
 
     def __init__(
-        self, network: Scorer, prior: Scorer | None, prior_scale: float, reward_scale: float, source: QFunction | None
+        self,
+        network: Scorer,
+        prior: Scorer | None,
+        prior_scale: float,
+        reward_scale: float,
+        source: QFunction | None,
+        decide_every: float | None = None,
     ) -> None:
         super().__init__()
         self.network, self.prior = network, prior
-        self._prior_scale, self.reward_scale = prior_scale, reward_scale
+        self._prior_scale, self.reward_scale, self.decide_every = prior_scale, reward_scale, decide_every
         self._sources = (source,) if source else ()  # in a tuple, as a source is stored apart from these weights
         self.has_frozen = bool(prior or source)
 

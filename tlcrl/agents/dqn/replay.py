@@ -153,7 +153,7 @@ class Replay:
     def _collect(self, episode: _Episode, step: Step, deciding: list[bool]) -> None:
         """Transitions start and end only where a signal is `deciding`."""
         settings, last = self._settings, step.last
-        gamma = 0.0 if step.terminal else settings.gamma
+        gamma = 0.0 if step.terminal else settings.gamma ** (1 / settings.pace(step))
         rewards = step.reward.tolist() if self._parts == 1 else step.reward_by_part(self._parts)[..., None]
         for signal, (action, reward) in enumerate(zip(step.executed.tolist(), rewards, strict=True)):
             unfinished = episode.unfinished[signal]
