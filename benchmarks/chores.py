@@ -35,7 +35,7 @@ if __name__ == "__main__":
         os.environ["TLCRL_CACHE"] = str(scratch / "cache")
         for name in ("grid_heavy", "woodhull", "woodhull_heavy"):
             demand(name, scratch)
-        largest = ("env=woodhull_heavy", "agent=bdqn", "prior=true", "steps=10")
+        largest = ("env=woodhull_heavy", "agent=bdqn", "prior=true", "network.hidden=[512]", "steps=10")
         evaluation("woodhull_heavy with ten heads and priors", scratch / "bronx", *largest)
         evaluation(
             "cologne8 with movement_dqn", scratch / "map", "agent=movement_dqn", *on_map("cologne8"), "steps=1440"
