@@ -6,14 +6,17 @@ import functools
 import json
 import math
 import multiprocessing
+import os
+import shutil
 import signal
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tlcrl.config.identity import input_digests
 from tlcrl.config.settings import Settings, resolve
@@ -129,10 +132,16 @@ def traffic_of(settings: Settings) -> str:
 
 @contextlib.contextmanager
 def all_cores(tasks: int, prepare: Callable[[], object] = lambda: None) -> Iterator[ProcessPoolExecutor]:
-    """Its processes are forks, so they have what this one has imported and read. An error or Ctrl-C ends them."""
+    """Its processes are forks, so they have what this one has imported and read. They end when it does."""
+
+    def end_with_parent() -> None:
+        cast(Any, multiprocessing.parent_process()).join()
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(1)
 
     def set_up_worker() -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threading.Thread(target=end_with_parent, daemon=True).start()
         tempfile.tempdir = scratch  # one that is ended cannot clear up after itself
         prepare()
 
