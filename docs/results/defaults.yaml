@@ -1,3 +1,6 @@
-name: defaults
-band: sem
-width: 5
+- &curves
+  name: defaults
+  x: episode
+  band: sem
+  width: 5
+- {<<: *curves, name: defaults-scores, kind: scores, metric: [return, delay], last: 1}
