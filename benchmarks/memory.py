@@ -20,8 +20,10 @@ from tlcrl.store.folder import find_runs
 
 _QUIET = ("eval.every=0", "wandb.mode=disabled")
 # The exploration paper's largest agent. It learns only at the end, so that its replay fills quickly.
-_LARGEST = ("env=woodhull_heavy", "agent=bdqn", "heads=10", "prior=true", "network.hidden=[512]", *_QUIET)
-_LARGEST += ("agent.fold_forced=false", "agent.decide_every=null")
+_LARGEST = (
+    "env=woodhull_heavy", "agent=bdqn", "heads=10", "prior=true", "network.hidden=[512]", "agent.fold_forced=false",
+    "agent.decide_every=null", *_QUIET,
+)  # fmt: skip
 
 
 def replay_mb(transitions: int = 30_000) -> tuple[float, float]:
