@@ -97,6 +97,7 @@ def test_what_is_compiled_is_told_apart_by_all_that_changes_its_result_but_not_b
     assert facts(nn.LeakyReLU(0.1)) == variants[2]
 
 
+@pytest.mark.thorough
 def test_without_a_compiler_a_run_says_what_it_loses_and_trains_as_if_it_never_compiled(tmp_path):
     script = f"""
 from tlcrl.composition import compose

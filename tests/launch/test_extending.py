@@ -37,6 +37,7 @@ def mine(tmp_path):
     return tmp_path / "mine"
 
 
+@pytest.mark.thorough
 def test_a_learner_of_the_users_own_parts_trains_and_is_played_again(tlcrl, out, mine):
     command = [mine if word == "mine" else word for word in LEARNER]
     done = tlcrl(*command, *SHORT, "heads=2", "prior=true", "agent.learning_starts=20", "policy_every=1000")

@@ -72,7 +72,9 @@ def test_without_root_setup_prints_the_one_line_that_installs_what_sumo_lacks(mo
     assert "libgl1" not in line
 
 
-@pytest.mark.parametrize(("ci", "outcome"), [("", "SKIPPED"), ("true", "ERROR")])
+@pytest.mark.parametrize(
+    ("ci", "outcome"), [pytest.param("", "SKIPPED", marks=pytest.mark.thorough), ("true", "ERROR")]
+)
 def test_a_skipped_test_is_listed_with_its_reason_and_fails_in_ci(ci, outcome):
     name = "tests/analysis/test_rank.py::test_overrides_keep_a_path_as_it_was_typed"
     environment = os.environ | {"CI": ci, "TLCRL_SCENARIOS": "nowhere", "COLUMNS": "300"}

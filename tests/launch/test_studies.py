@@ -25,14 +25,14 @@ FIGURES = {
     "reuse_queue_to_matrix": ["reuse-figure6", "reuse-figure7"],
     "reuse_matrix_to_matrix": ["reuse-figure8"],
 }
-SLOW = ("cities", "pretrain", "exploration_woodhull", "exploration_woodhull_heavy", "exploration_eastchester")
+QUICK = ("quickstart", "exploration_grid", "reuse_abstractions", "reuse_queue_to_matrix")
 TINY = ("seed=0", "env.max_steps=12", "episodes=2", "eval.episodes=1", "wandb.mode=disabled")
 SMALL_LEARNER = ("network.hidden=[8]", "agent.learning_starts=16", "agent.batch_size=4", "agent.replay_size=100")
 TWO_STAGES = ("experiment=reuse_queue_to_matrix", *TINY, *SMALL_LEARNER, "agent.lr=1e-4", "policy_every=10")
 
 
 @pytest.mark.parametrize(
-    "study", [pytest.param(name, marks=[pytest.mark.thorough] * (name in SLOW)) for name in STUDIES]
+    "study", [pytest.param(name, marks=[pytest.mark.thorough] * (name not in QUICK)) for name in STUDIES]
 )
 def test_every_study_runs_at_a_tiny_budget_and_yields_its_figures(tlcrl, out, study, request):
     if study == "cities":
@@ -47,7 +47,9 @@ def test_every_study_runs_at_a_tiny_budget_and_yields_its_figures(tlcrl, out, st
         assert list((out / "figures").glob(f"*{figure}*.{suffix}")), done.text
 
 
-@pytest.mark.parametrize(("study", "jobs"), [("exploration_grid", 66), ("reuse_queue_to_matrix", 85)])
+@pytest.mark.parametrize(
+    ("study", "jobs"), [("exploration_grid", 66), pytest.param("reuse_queue_to_matrix", 85, marks=pytest.mark.thorough)]
+)
 def test_a_dry_run_counts_and_prices_the_full_study(tlcrl, out, study, jobs):
     def total(*more):
         text = tlcrl("train", f"experiment={study}", "dry_run=true", *more).text
@@ -97,6 +99,7 @@ def test_a_target_fails_with_its_source_and_is_trained_once_that_is_mended(tlcrl
     assert "3 runs: 3 done" in tlcrl("status").text
 
 
+@pytest.mark.thorough
 def test_a_target_waits_for_a_source_that_another_command_is_training(tlcrl, out, own):
     command = (
         *TWO_STAGES,

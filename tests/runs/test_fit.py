@@ -107,8 +107,8 @@ def test_changed_stages_are_named_and_only_a_movement_policy_plays_on(tmp_path, 
 def test_a_checkpoint_from_before_the_stages_were_read_differently_is_refused(tmp_path, twins, monkeypatch):
     run, make = train(tmp_path, *twins[0], *LEARNER, stop_after=5), job.make_environment
 
-    def with_other_stages(*arguments):
-        env = make(*arguments)
+    def with_other_stages(*arguments, **options):
+        env = make(*arguments, **options)
         env.actions = [env.actions[0][::-1], env.actions[1]]
         return env
 

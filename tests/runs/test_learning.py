@@ -33,6 +33,12 @@ def bar(tmp_path_factory):
     return 0.7 * delay(tmp_path_factory.mktemp("random"), "agent=random", "episodes=0")
 
 
-@pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
+@pytest.mark.parametrize(
+    "learner",
+    [
+        pytest.param(keys, id=name, marks=[pytest.mark.thorough] * (name in ("bdqn", "movement_dqn")))
+        for name, keys in LEARNERS.items()
+    ],
+)
 def test_it_leaves_random_signals_far_behind_but_only_if_the_reward_tells_it_how(tmp_path, bar, learner):
     assert delay(tmp_path, *learner) < bar < delay(tmp_path, *learner, *UNINFORMED)

@@ -48,6 +48,7 @@ def test_heads_with_priors_solve_a_deep_sea_that_dithering_does_not(agent, solve
     assert (solved_at(training(10, *agent.split(), *SMALL), 10) is not None) == solves
 
 
+@pytest.mark.thorough
 def test_heads_with_priors_find_the_far_end_of_the_chain(tmp_path):
     run = train(tmp_path, "env=chain", "agent=bdqn", "prior=true", "agent.batch_size=32", "episodes=150")
     assert run.rows()[-1]["return"] == 12

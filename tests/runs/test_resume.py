@@ -72,12 +72,21 @@ def in_child(*arguments, before=lambda: None):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
-    keys = (*QUICK, *LEARNER, "heads=2", "prior=true", "episodes=100", "checkpoint_every=0.02", "policy_every=500")
+@pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.thorough)])
+def test_kills_at_random_moments_change_nothing(tmp_path, kills):
+    keys = (
+        *QUICK,
+        *LEARNER,
+        "heads=2",
+        "prior=true",
+        f"episodes={20 + 4 * kills}",
+        "checkpoint_every=0.02",
+        "policy_every=500",
+    )
     reference, rng = train(tmp_path / "whole", *keys), np.random.default_rng(0)
     metrics = tmp_path / "killed" / reference.path.name / "metrics.jsonl"
-    # By progress rather than by the clock, so that all twenty land in the run on any machine.
-    for progress in np.sort(rng.random(20)) * 0.7 * reference.metrics_file.stat().st_size:
+    # By progress rather than by the clock, so that all of them land in the run on any machine.
+    for progress in np.sort(rng.random(kills)) * 0.7 * reference.metrics_file.stat().st_size:
         child = in_child(tmp_path / "killed", *keys)
         while child.is_alive() and not (metrics.exists() and metrics.stat().st_size > progress):
             time.sleep(0.002)

@@ -23,7 +23,10 @@ def trained(run):
     return [row for row in run.rows() if row["kind"] == "train"]
 
 
-@pytest.mark.parametrize("agent", AGENTS.values(), ids=AGENTS)
+@pytest.mark.parametrize(
+    "agent",
+    [pytest.param(keys, id=name, marks=[pytest.mark.thorough] * (name == "ppo")) for name, keys in AGENTS.items()],
+)
 def test_a_run_repeats_and_stopping_it_after_any_step_changes_nothing(tmp_path, agent):
     keys, rng, stops = (*UNEVEN, *agent, "episodes=5", "eval.every=3"), np.random.default_rng(0), 0
     while (run := train(tmp_path / "stopped", *keys, stop_after=rng.integers(330))).status()["state"] == "stopped":

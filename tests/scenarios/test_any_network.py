@@ -203,7 +203,7 @@ def test_random_requests_keep_yellow_all_red_and_minimum_green(town, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("favourite", [0, -1], ids=["first", "last"])
+@pytest.mark.parametrize("favourite", [0, pytest.param(-1, marks=pytest.mark.thorough)], ids=["first", "last"])
 def test_asking_for_one_green_for_ever_leaves_nobody_at_red_past_the_maximum(town, favourite, tmp_path):
     by_link = spans_by_link(town, record(town, tmp_path, lambda counts: np.mod(favourite, counts)))
     longest = max((end - start for own in by_link.values() for colour, start, end in own if colour == "red"), default=0)
@@ -211,7 +211,7 @@ def test_asking_for_one_green_for_ever_leaves_nobody_at_red_past_the_maximum(tow
     assert longest > MAX_RED / 2 or len(by_link) == 1  # the favourite was held for long, unless it is the ramp's green
 
 
-@pytest.mark.parametrize("agent", ["random", "movement_dqn"])
+@pytest.mark.parametrize("agent", [pytest.param("random", marks=pytest.mark.thorough), "movement_dqn"])
 def test_a_run_trains_and_evaluates(town, agent, tmp_path):
     small = ("agent.learning_starts=8", "agent.batch_size=4", "steps=16", "env.end=80", "eval.episodes=1")
     assert (

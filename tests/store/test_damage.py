@@ -168,7 +168,7 @@ def test_the_answers_that_count_as_right_are_those_of_sound_runs(fresh):
 
 # Each file meets one harm in the usual run, and all three in the thorough one.
 CASES = [
-    pytest.param(name, harm, marks=[pytest.mark.thorough] if place % 3 != turn else [])
+    pytest.param(name, harm, marks=[pytest.mark.thorough] if place % 2 or place % 3 != turn else [])
     for place, name in enumerate(FILES)
     for turn, harm in enumerate(("missing", "empty", "cut"))
 ]

@@ -77,7 +77,9 @@ def written(rng, phases):
     return head + "".join(map(rows.get, sorted(rows))) + "</tlLogic>"
 
 
-@pytest.mark.parametrize("seed", range(PLANS))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.thorough] * (seed % 2)) for seed in range(PLANS)]
+)
 def test_no_requests_break_a_plans_times_even_at_the_least_maximum_red(net, seed):
     rng = np.random.default_rng(seed)
     program = written(rng, random_plan(rng, read_signals(net)["C"]))

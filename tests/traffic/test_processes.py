@@ -32,6 +32,7 @@ def delays_under_a_changing_heap(env, repeats):
     return delays
 
 
+@pytest.mark.thorough
 def test_cologne1_repeats_whatever_this_process_did_before(scenarios):
     """Within one process, about a third of these episodes end with another delay."""
     with environment(
@@ -40,7 +41,7 @@ def test_cologne1_repeats_whatever_this_process_did_before(scenarios):
         assert len(delays_under_a_changing_heap(env, 8)) == 1
 
 
-@pytest.mark.parametrize("name", ["grid_heavy", "eastchester_heavy"])
+@pytest.mark.parametrize("name", [pytest.param("grid_heavy", marks=pytest.mark.thorough), "eastchester_heavy"])
 def test_the_papers_maps_repeat_within_one_process(name):
     with environment(f"env={name}", "env.max_steps=500") as env:
         assert len(delays_under_a_changing_heap(env, 6)) == 1
