@@ -10,7 +10,7 @@ READY := .venv/.installed
 # Through the environment, so that the shell takes any path as it is.
 export TLCRL_OUT := $(value out)
 
-.PHONY: setup run figures lint test bench lock
+.PHONY: setup run figures lint pytest test bench lock
 
 setup: $(READY)
 	@"$(BIN)/python" -m tlcrl.launch.libraries
@@ -20,7 +20,7 @@ $(READY): pyproject.toml requirements.lock .python-version
 	@"$(BIN)/python" $(FITS) 2>/dev/null && test -x "$(BIN)/pip" || $(PYTHON) -m venv --clear .venv
 	"$(BIN)/python" -m pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev]'
 	@# On all cores, where pip would take one. As with pip, a library's file that does not compile is no error.
-	@"$(BIN)/python" -W ignore -m compileall -qq -j 0 .venv/lib || true
+	@"$(BIN)/python" -W ignore -m compileall -qq -j 0 -x '/(tests|sumo/tools)/' .venv/lib || true
 	touch $@
 
 run: setup
@@ -39,8 +39,12 @@ lint: setup
 	cd build/lint && "$(BIN)/python" -m mypy --cache-dir ../../.mypy_cache tlcrl hydra_plugins benchmarks
 	cd build/lint && "$(BIN)/lint-imports" --no-cache --no-logo
 
+# Side by side, as mypy takes one core for a minute the first time.
+test: setup
+	@$(MAKE) --no-print-directory --jobs 2 --assume-old setup lint pytest
+
 # The tests start hundreds of processes, which need not each compile the source. Many tests wait, so three share two cores.
-test: lint
+pytest: setup
 	"$(BIN)/python" -m compileall -q tlcrl analysis launch hydra_plugins benchmarks
 	"$(BIN)/pytest" --numprocesses 3 --dist loadgroup $(ARGS)
 

@@ -63,6 +63,7 @@ def test_runs_requeued_at_the_time_limit_end_as_if_uninterrupted(tlcrl, out, own
     assert_same_results(out, tmp_path / "straight")
 
 
+@pytest.mark.thorough
 def test_a_detached_two_stage_study_outgrows_the_array_limit_and_runs_the_code_as_submitted(
     tlcrl, out, own, monkeypatch
 ):
@@ -147,6 +148,7 @@ def test_doctor_finds_the_cluster():
     assert re.search(r"ok +SUMO.*ok +torch.*ok +SLURM .*private", done.stdout, re.DOTALL)
 
 
+@pytest.mark.thorough
 def test_an_optuna_search_runs_its_batches_on_the_cluster(tlcrl, out):
     search = ("hydra/sweeper=optuna", "agent.lr=log(1e-4,1e-2)", "hydra.sweeper.n_trials=3")
     done = tlcrl("train", "-m", *search, *SHORT, *LEARNER, "eval.every=1", "eval.episodes=1", "episodes=1")

@@ -35,10 +35,7 @@ def bar(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "learner",
-    [
-        pytest.param(keys, id=name, marks=[pytest.mark.thorough] * (name in ("bdqn", "movement_dqn")))
-        for name, keys in LEARNERS.items()
-    ],
+    [pytest.param(keys, id=name, marks=[pytest.mark.thorough] * (name != "dqn")) for name, keys in LEARNERS.items()],
 )
 def test_it_leaves_random_signals_far_behind_but_only_if_the_reward_tells_it_how(tmp_path, bar, learner):
     assert delay(tmp_path, *learner) < bar < delay(tmp_path, *learner, *UNINFORMED)

@@ -32,10 +32,14 @@ AGENTS = {
     "random": ("agent=random",),
     "sotl": ("agent=sotl", *SAFE),
 }  # fmt: skip
+FURTHER = ("ppo, matrix, RMSprop", "all signals together", "sotl")
 SMALL = (*QUICK, *LEARNER, "episodes=4")
 
 
-@pytest.mark.parametrize("agent", AGENTS.values(), ids=AGENTS)
+@pytest.mark.parametrize(
+    "agent",
+    [pytest.param(keys, id=name, marks=[pytest.mark.thorough] * (name in FURTHER)) for name, keys in AGENTS.items()],
+)
 def test_stopping_after_any_step_changes_nothing(tmp_path, agent):
     keys, rng, stops = (*QUICK, *agent, "episodes=5"), np.random.default_rng(0), 0
     while (run := train(tmp_path / "stopped", *keys, stop_after=rng.integers(70))).status()["state"] == "stopped":

@@ -243,7 +243,14 @@ def test_a_cyclists_second_stop_line_is_no_crossing():
     assert env.timings[0].intergreen[15, 21] * env.tick == 12
 
 
-@pytest.mark.parametrize("name", ["fokr_bs_demo", "bs3d", "fkk_in"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fokr_bs_demo",
+        pytest.param("bs3d", marks=pytest.mark.thorough),
+        pytest.param("fkk_in", marks=pytest.mark.thorough),
+    ],
+)
 def test_sumos_own_real_plans_pass_the_audit(name):
     results = check_tightest(SUMO_HOME / f"tools/game/{name}.sumocfg", ["env.step_length=1"], 300)
     assert [faults for _, faults in results] == [[]] * 3
