@@ -3,6 +3,8 @@
 study: quickstart
 budget:
   episodes: 50
+agent:
+  lr_steps: 16000 # so that the learning rate has fallen by then
 eval:
   every: 2
   episodes: 2
